@@ -71,6 +71,9 @@ class Needs:
     mask_key: str = field(default="", repr=False)
     rebuilt: frozenset[RelationName] = frozenset()
     """The tables that dbt builds anew, in which personal values may stand under other names."""
+    generated: bool = False
+    """Twin loads rows of its own. Every table is made empty from its definition, and no row of the source is read or
+    cloned, except those of `rows_of`. It is set only if the runner has `generated` among its `copy_options`."""
 
 
 @dataclass(frozen=True)
@@ -320,7 +323,7 @@ class Runner(Protocol):
     """The `type` of a dbt profile for it."""
     unsupported_faults: ClassVar[frozenset[str]]
     copy_options: ClassVar[frozenset[str]]
-    """Which of `sample`, `schema` and `mask`, under `warehouse.rows`, it can do. The others are refused for it."""
+    """Which of `sample`, `schema`, `generated` and `mask`, under `warehouse.rows`, it can do. Others are refused."""
 
     def __init__(self, warehouse: WarehouseConfig, experiment: ExperimentConfig) -> None:
         """Check the settings, without connecting."""
