@@ -1,6 +1,7 @@
 """Reading the YAML files that people write, with errors that name the file and the line."""
 
 import codecs
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -74,7 +75,7 @@ class Document:
             # A misspelt key also shows as a missing one; the misspelling is the cause.
             problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
             location = (*keys, *problem["loc"])
-            name = ".".join(map(str, location)) or "the content"
+            name = ".".join(str(key) for key in location if key != "[key]") or "the content"
             if problem["type"] == "extra_forbidden":
                 known = list(_model_at(model, problem["loc"][:-1]).model_fields)
                 fix = suggest(str(location[-1]), known) or f"The keys here are {', '.join(known)}."
@@ -98,11 +99,12 @@ class Document:
 _REASONS = {"missing": "this key is required", "model_type": "expected `key: value` lines here"}
 
 
-def load_document(path: Path, typed: KeyPath | None = ()) -> Document:
+def load_document(path: Path, typed: KeyPath | None = (), exact: KeyPath | None = None) -> Document:
     """Parse one YAML file.
 
     Only below the keys `typed` does YAML guess what a bare word is. Elsewhere it stays text, for the model to convert,
-    since a column may well be named `no`, and a password may be `0123`.
+    since a column may well be named `no`, and a password may be `0123`. Below the keys `exact`, a word is a
+    number or a boolean if that loses nothing of it: `12`, `1.5` and `true` are, and `012`, `1.50` and `no` are text.
     """
     text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     try:
@@ -115,6 +117,8 @@ def load_document(path: Path, typed: KeyPath | None = ()) -> Document:
             if count > MAX_VALUES:
                 raise InputError(f"{path} holds more than {MAX_VALUES:,} values once its aliases are expanded.")
             lines[keys] = line
+            if exact and keys[: len(exact)] == exact and _reads_back(node):
+                continue
             if typed is None or keys[: len(typed)] != typed:
                 _keep_as_text(node)
         return Document(yaml.SafeLoader("").construct_document(root), str(path), lines)
@@ -142,6 +146,14 @@ def fold_keys(data: Any) -> Any:
 def fold_word(word: Any) -> Any:
     """Forgive the same in a word from a fixed vocabulary, such as a fault's kind."""
     return word.strip().casefold().replace("-", "_").replace(" ", "_") if isinstance(word, str) else word
+
+
+def _reads_back(node: yaml.Node) -> bool:
+    """Whether this is a word that JSON reads, and then writes the same."""
+    try:
+        return isinstance(node, yaml.ScalarNode) and json.dumps(json.loads(node.value)) == node.value
+    except (ValueError, RecursionError):
+        return False
 
 
 def _keep_as_text(node: yaml.Node) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from datahub_twin.config import LOCAL, CatalogConnection, Config, load_config
+from datahub_twin.config import LOCAL, CatalogConnection, Config, load_config, with_rows
 from datahub_twin.config.secrets import register_secrets
 from datahub_twin.dbt.project import DbtProject
 from datahub_twin.errors import InputError, WorkspaceError
@@ -38,9 +38,11 @@ class Workspace:
         register_secrets(config, catalog)
 
     @classmethod
-    def open(cls, config_file: str | Path = "twin.yml") -> Self:
+    def open(cls, config_file: str | Path = "twin.yml", *, rows: str | None = None) -> Self:
+        """`rows` overrides the config's `warehouse.rows.mode`."""
         path = Path(config_file)
-        return cls(load_config(path), path.resolve().parent)
+        config = load_config(path)
+        return cls(config if rows is None else with_rows(config, rows), path.resolve().parent)
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, _with_names_kept(value) if isinstance(value, Estate) else value)

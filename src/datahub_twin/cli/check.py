@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.common import Invocation, command, rows_option
 from datahub_twin.cli.fault_options import rebuild_option
 from datahub_twin.cli.output import tell
 from datahub_twin.errors import InputError
@@ -31,6 +31,7 @@ _PATH = click.Path(path_type=Path)
     help="changes fails on any victim (the default); breaks only on one whose build, query or test fails.",
 )
 @rebuild_option
+@rows_option
 def check(call: Invocation, /, out: Path | None, baseline: Path | None, fail_on: str | None, **options: Any) -> None:
     """Find what a pull request breaks; exit 1 unless the baseline accepts it."""
     from datahub_twin.api import checking

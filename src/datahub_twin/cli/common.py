@@ -29,6 +29,13 @@ P = ParamSpec("P")
 JSON_VERSION = 1
 LOCAL_NOTICE = "Catalog: Twin's local catalog, not a DataHub server."
 
+rows_option = click.option(
+    "--rows",
+    type=click.Choice(["full", "sample", "schema", "generated"], case_sensitive=False),
+    help="What the shadow holds; generated reads no row of the warehouse. Default: warehouse.rows.mode.",
+)
+"""It sets `Invocation.rows`, and is not passed to the command's function."""
+
 
 @dataclass
 class Invocation:
@@ -37,13 +44,14 @@ class Invocation:
     config_file: Path
     as_json: bool
     resources: ExitStack
+    rows: str | None = None
     has_printed: bool = False
 
     @functools.cached_property
     def workspace(self) -> Workspace:
         from datahub_twin.api.workspace import Workspace
 
-        return self.resources.enter_context(Workspace.open(self.config_file))
+        return self.resources.enter_context(Workspace.open(self.config_file, rows=self.rows))
 
     def document(self, result: Mapping[str, Any]) -> dict[str, Any]:
         """Add the keys that every command's JSON has."""
@@ -90,8 +98,8 @@ def command(name: str | None = None) -> Callable[[Callable[Concatenate[Invocatio
 
     def decorate(function: Callable[Concatenate[Invocation, P], None]) -> click.Command:
         @functools.wraps(function)
-        def run(config_file: Path, as_json: bool, **options: Any) -> None:
-            invocation = Invocation(config_file, as_json, ExitStack())
+        def run(config_file: Path, as_json: bool, rows: str | None = None, **options: Any) -> None:
+            invocation = Invocation(config_file, as_json, ExitStack(), rows)
             call: Callable[..., None] = function
             try:
                 with invocation.resources:

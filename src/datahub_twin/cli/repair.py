@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.common import Invocation, command, rows_option
 from datahub_twin.cli.fault_options import rebuild_option
 from datahub_twin.phrases import counted
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 )
 @click.option("--write-lineage", is_flag=True, help="Add the missing edges to DataHub; `twin unwrite` removes them.")
 @rebuild_option
+@rows_option
 def repair(call: Invocation, /, **options: Any) -> None:
     """Turn evidence into patches for the dbt project, each proven in the shadow."""
     from datahub_twin.api import repairing

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.common import Invocation, command, rows_option
 from datahub_twin.cli.fault_options import fault_options, rebuild_option, scenario_from
 from datahub_twin.cli.output import tell
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @command()
 @fault_options
 @rebuild_option
+@rows_option
 @click.option("--dry-run", is_flag=True, help="Show every statement of the experiment, and run none of them.")
 def run(invocation: Invocation, /, dry_run: bool, rebuild: str | None, **options: Any) -> None:
     """Break a copy of the warehouse in one way, and grade the catalog.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from datahub_twin.cli.common import Invocation, command, console
+from datahub_twin.cli.common import Invocation, command, console, rows_option
 from datahub_twin.cli.fault_options import rebuild_option
 from datahub_twin.errors import InputError
 from datahub_twin.scrubbing import scrubbed_json
@@ -31,6 +31,7 @@ _SECONDS_BETWEEN_LINES = 15
 @click.option("--budget", metavar="TIME", help="Start no experiment after this long, such as 10m; the best go first.")
 @click.option("--fresh", is_flag=True, help="Run even the experiments whose evidence still holds.")
 @rebuild_option
+@rows_option
 def sweep(
     invocation: Invocation,
     kinds: tuple[str, ...],

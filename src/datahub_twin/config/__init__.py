@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
@@ -14,6 +14,7 @@ from datahub_twin.config.ghosts import GhostsConfig
 from datahub_twin.config.nightly import NightlyConfig, ReportConfig
 from datahub_twin.config.publish import IncidentMode, PublishConfig
 from datahub_twin.config.repair import CheckConfig, RepairConfig
+from datahub_twin.config.rows import RowsMode
 from datahub_twin.config.scores import CostConfig, PredictConfig, RankConfig
 from datahub_twin.config.url_passwords import FILLER, with_escaped_urls
 from datahub_twin.config.warehouse import DbtConfig, ExperimentConfig, WarehouseConfig
@@ -35,6 +36,7 @@ __all__ = [
     "WarehouseConfig",
     "load_config",
     "parse_config",
+    "with_rows",
 ]
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -85,7 +87,7 @@ def load_config(path: Path) -> Config:
     """Read and validate a config file. Its relative paths start at its own folder."""
     if not path.exists():
         raise InputError(f"There is no config file at {path}.", "Run `twin init`, or pass --config FILE.")
-    document = load_document(path, typed=("dbt", "vars"))
+    document = load_document(path, typed=("dbt", "vars"), exact=("warehouse", "rows", "values"))
     outlines: dict[str, str] = {}
 
     def expand(text: str, place: str) -> str:
@@ -99,6 +101,16 @@ def load_config(path: Path) -> Config:
 def parse_config(data: Mapping[str, Any], base: Path, origin: str) -> Config:
     """Validate keys that came from elsewhere than a config file; `origin` names that place in errors."""
     return Document(data, origin, {}).validate(Config, context={"base": base})
+
+
+def with_rows(config: Config, mode: str) -> Config:
+    """Return the config with another `warehouse.rows.mode`."""
+    if config.warehouse is None:
+        raise InputError("The config names no warehouse, so there are no rows to choose.", "Add a `warehouse` section.")
+    if mode not in get_args(RowsMode):
+        raise InputError(f"There are no rows called {mode}.", f"Choose one of {', '.join(get_args(RowsMode))}.")
+    rows = config.warehouse.rows.model_copy(update={"mode": mode})
+    return config.model_copy(update={"warehouse": config.warehouse.model_copy(update={"rows": rows})})
 
 
 def expand_variables(text: str, place: str) -> str:

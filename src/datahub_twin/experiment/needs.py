@@ -10,6 +10,7 @@ from datahub_twin.config import WarehouseConfig
 from datahub_twin.errors import InputError
 from datahub_twin.estate.model import Estate
 from datahub_twin.estate.urns import entity_id
+from datahub_twin.experiment.kept import kept_tables
 from datahub_twin.graphs import reachable
 from datahub_twin.names import RelationName, is_in
 from datahub_twin.project.consumers import Consumer
@@ -26,25 +27,36 @@ def needs_of(
     consumers: Sequence[Consumer] = (),
     estate: Estate | None = None,
 ) -> Needs:
-    """Without an `estate`, as while the local catalog is being filled, no column is known to be personal."""
-    asked = {warehouse.rows.mode, "mask" if warehouse.rows.mask else "full"} - {"full"}
-    if lacking := sorted(asked - runner.copy_options):
-        raise InputError(f"warehouse.rows: the {warehouse.type} runner has no `{lacking[0]}`.", "Remove that setting.")
+    """Without an `estate`, as while the local catalog is being filled, no column is known to be personal.
+
+    So no row is asked for then if any might be masked, nor are the tables that are kept among generated rows.
+    """
+    rows = warehouse.rows
+    generated = rows.mode == "generated"
+    masks = bool(rows.mask) and (bool(rows.keep) or not generated)
+    if rows.mode != "full" and rows.mode not in runner.copy_options:
+        modes = " or ".join(["full", *sorted(runner.copy_options - {"mask"})])
+        fix = f"Set warehouse.rows.mode, or --rows, to {modes}."
+        raise InputError(f"warehouse.rows: the {warehouse.type} runner has no `{rows.mode}`.", fix)
+    if masks and "mask" not in runner.copy_options:
+        raise InputError(f"warehouse.rows: the {warehouse.type} runner has no `mask`.", "Remove that setting.")
+    if estate is None and (masks or generated):
+        return Needs(frozenset(), generated=generated)
     rows_of = None
-    if warehouse.schemas:
+    if generated:
+        rows_of = kept_tables(rows.keep, runner)
+    elif warehouse.schemas:
         rows_of = _in_scope(warehouse.schemas, runner.describe(), project.contents, consumers)
-    if not warehouse.rows.mask:
-        return Needs(rows_of)
-    if estate is None:
-        return Needs(frozenset())
-    personal = personal_columns(estate, warehouse.rows.mask)
+    if estate is None or not masks:
+        return Needs(rows_of, generated=generated)
+    personal = personal_columns(estate, rows.mask)
     if not personal:
         raise InputError(
-            f"warehouse.rows.mask: no column in the catalog is marked {' or '.join(warehouse.rows.mask)}.",
+            f"warehouse.rows.mask: no column in the catalog is marked {' or '.join(rows.mask)}.",
             "Name a tag or a glossary term that columns have, or remove the setting to copy them as they are.",
         )
     rebuilt = frozenset(model.relation for model in project.contents.models)
-    return Needs(rows_of, personal, _mask_key(state_dir / "mask.key"), rebuilt)
+    return Needs(rows_of, personal, _mask_key(state_dir / "mask.key"), rebuilt, generated)
 
 
 def personal_columns(estate: Estate, markers: Iterable[str]) -> dict[RelationName, frozenset[str]]:
