@@ -1,11 +1,12 @@
 """Copying the source into the shadow, as one snapshot and by reading alone."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 import psycopg
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Identifier
 
 from datahub_twin.errors import WarehouseError
 from datahub_twin.names import RelationName
@@ -18,6 +19,7 @@ from datahub_twin.runners.postgres.failures import scrub
 from datahub_twin.runners.postgres.roles import WORKER, Roles
 from datahub_twin.runners.postgres.selection import Selection, SourceTable
 from datahub_twin.runners.postgres.snapshot import ends_the_snapshot
+from datahub_twin.runners.postgres.stand_ins import create_stand_ins
 from datahub_twin.runners.postgres.system_catalog import NOT_FROM_EXTENSION, USER_SCHEMA, describe
 from datahub_twin.runners.protocol import Gap, Relation
 
@@ -33,16 +35,7 @@ select attname from pg_attribute
 where attrelid = to_regclass(%s) and attnum > 0 and not attisdropped and attgenerated = '' order by attnum
 """
 
-_UNREADABLE_PARTITIONS = """
-select n.nspname, c.relname, pn.nspname, p.relname, pg_get_expr(c.relpartbound, c.oid),
-       case when c.relkind = 'p' then ' partition by ' || pg_get_partkeydef(c.oid) else '' end
-from pg_class c join pg_namespace n on n.oid = c.relnamespace
-join pg_inherits i on i.inhrelid = c.oid
-join pg_class p on p.oid = i.inhparent join pg_namespace pn on pn.oid = p.relnamespace
-where c.relispartition and c.relkind in ('r', 'p')
-  and not (has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select'))
-order by (select count(*) from pg_partition_ancestors(c.oid)), 1, 2
-"""
+_IS_THERE = re.compile("already exists|is already a partition")
 
 _OWNED = f"""
 select case c.relkind when 'S' then 'sequence' else 'table' end, c.oid::regclass::text, pg_get_userbyid(c.relowner)
@@ -79,12 +72,11 @@ def copy_source(
         target.execute(_TEXT_FORMAT, [False])
         gaps = [*dump.left_out, *dump.restore(shadow, "pre-data")]
         # A table that was skipped gets an empty stand-in; then whatever is defined on it can be created too.
-        stand_ins = _stand_in(target, relations, snapshot)
-        if stand_ins:
-            still = {gap.what for gap in dump.restore(shadow, "pre-data") if "already exists" not in gap.why}
+        if create_stand_ins(snapshot, target, relations):
+            still = {gap.what for gap in dump.restore(shadow, "pre-data") if not _IS_THERE.search(gap.why)}
             gaps = [gap for gap in gaps if gap in dump.left_out or gap.what in still]
         gaps = with_extension_gaps(gaps, snapshot, target)
-        if selection.copied:
+        if selection.copied and not selection.generated:
             gaps += _copy_settings_tables(snapshot, target)
         present = describe(target)
         gaps += [gap for gap in selection.gaps if gap.relation is None or gap.relation in present]
@@ -100,29 +92,11 @@ def copy_source(
     return gaps
 
 
-def _stand_in(target: Connection, relations: Mapping[RelationName, Relation], snapshot: Connection) -> bool:
-    present = describe(target)
-    statements: list[Composable] = []
-    for name, relation in relations.items():
-        if name not in present and relation.definition is None:
-            # The types are as Postgres itself printed them.
-            columns = SQL(", ").join(Identifier(c.name) + SQL(f" {c.type}") for c in relation.columns)
-            statements.append(SQL("create table {} ({})").format(Identifier(*name), columns))
-    for schema, table, *parent, bound, key in snapshot.execute(_UNREADABLE_PARTITIONS).fetchall():
-        create = SQL("create table {} partition of {} ").format(Identifier(schema, table), Identifier(*parent))
-        statements.append(create + SQL(bound + key))
-    for statement in statements:
-        # One that cannot be created, for want of a type, is reported as missing.
-        with suppress(psycopg.ProgrammingError):
-            target.execute(statement.as_bytes(target))
-    return bool(statements)
-
-
 def _copy_rows(table: SourceTable, selection: Selection, snapshot: Connection, target: Connection) -> Gap | None:
     def gap(why: str) -> Gap:
         return Gap(str(table.name), why, table.name)
 
-    # A stand-in stores the columns that the source generates.
+    # A stand-in may store the columns that the source generates.
     columns = _stored_columns(target, table.name)
     if table.name in selection.masked:
         if not set(columns) <= set(table.columns):

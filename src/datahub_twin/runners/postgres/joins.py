@@ -31,14 +31,20 @@ class Join:
     keys: tuple[str, ...]
 
 
-def find_joins(source: Connection, tables: Mapping[RelationName, Relation], stated: Iterable[str]) -> list[Join]:
+def foreign_keys(source: Connection) -> list[Join]:
+    """List the foreign keys. That of a partition, or to one, counts for its parent."""
     rows = source.execute(_FOREIGN_KEYS).fetchall()
     names = names_of(source, (oid for row in rows for oid in (row[0], row[2])))
     joins = {
         Join(names[child], tuple(columns), names[parent], tuple(keys))
         for child, columns, parent, keys in rows
-        if names.get(child) in tables and names.get(parent) in tables
+        if child in names and parent in names
     }
+    return sorted(joins)
+
+
+def find_joins(source: Connection, tables: Mapping[RelationName, Relation], stated: Iterable[str]) -> list[Join]:
+    joins = {join for join in foreign_keys(source) if join.child in tables and join.parent in tables}
     joins.update(_stated(text, tables) for text in stated)
     known = {(join.child, join.columns) for join in joins}
     return sorted(joins.union(join for join in _by_name(tables) if (join.child, join.columns) not in known))

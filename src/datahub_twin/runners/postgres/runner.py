@@ -23,13 +23,14 @@ from datahub_twin.runners.postgres.dump_source import restored
 from datahub_twin.runners.postgres.extensions import wanted_extensions
 from datahub_twin.runners.postgres.failures import scrub
 from datahub_twin.runners.postgres.inventory import inventory
+from datahub_twin.runners.postgres.loader import Loader, loader_for
 from datahub_twin.runners.postgres.poolers import shares_sessions
 from datahub_twin.runners.postgres.reader import Reader
 from datahub_twin.runners.postgres.roles import Roles
 from datahub_twin.runners.postgres.selection import Selection
 from datahub_twin.runners.postgres.server import free_bytes, private_server
 from datahub_twin.runners.postgres.shadow import PostgresShadow
-from datahub_twin.runners.postgres.snapshot import lift_time_limits, snapshot_of
+from datahub_twin.runners.postgres.snapshot import GENERATE_ROWS, lift_time_limits, snapshot_of
 from datahub_twin.runners.postgres.system_catalog import describe, require_supported
 from datahub_twin.runners.postgres.usage import query_counts
 from datahub_twin.runners.protocol import Check, DbtConnection, Inventory, Needs, Relation
@@ -42,7 +43,7 @@ class PostgresRunner:
     dialect: ClassVar[str] = "postgres"
     dbt_adapter: ClassVar[str] = "postgres"
     unsupported_faults: ClassVar[frozenset[str]] = frozenset()
-    copy_options: ClassVar[frozenset[str]] = frozenset({"sample", "schema", "mask"})
+    copy_options: ClassVar[frozenset[str]] = frozenset({"sample", "schema", "generated", "mask"})
 
     def __init__(self, warehouse: WarehouseConfig, experiment: ExperimentConfig) -> None:
         if warehouse.databases:
@@ -103,6 +104,8 @@ class PostgresRunner:
                 selection = Selection(snapshot, self._config.rows, needs)
                 estimate = selection.refuse_if_too_large(None if self._shadow_server else free_bytes())
                 log.info("Copying %s relations into the shadow: %s", len(selection.relations), estimate)
+                if selection.is_slow:
+                    log.warning("The copy will take a while. %s", GENERATE_ROWS)
                 if self._shadow_server:
                     private, server = None, self._shadow_server
                     stack.enter_context(borrowed_server(server, snapshot))
@@ -114,10 +117,14 @@ class PostgresRunner:
                 roles = Roles(database.admin, snapshot)
                 roles.create()
                 gaps += copy_source(binaries, self.source, snapshot, selection, database.admin, roles)
+                loader = loader_for(snapshot, database.admin, selection) if needs.generated else Loader()
                 roles.open_up()
                 database.configure()
             stack.enter_context(database.watched(self._limits))
-            yield stack.enter_context(closing(PostgresShadow(database, roles, gaps, self._limits, private)))
+            shadow = stack.enter_context(closing(PostgresShadow(database, roles, gaps, self._limits, private, loader)))
+            if needs.generated:
+                shadow.fill_materialized_views()
+            yield shadow
 
     def dbt_placeholder(self) -> DbtConnection:
         database = self.database

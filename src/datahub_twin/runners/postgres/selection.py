@@ -17,11 +17,13 @@ from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.joins import find_joins
 from datahub_twin.runners.postgres.masks import columns_to_mask, mask_of
 from datahub_twin.runners.postgres.sample import Sample
+from datahub_twin.runners.postgres.snapshot import GENERATE_ROWS
 from datahub_twin.runners.postgres.system_catalog import IS_CHUNK, NOT_FROM_EXTENSION, USER_SCHEMA, describe
 from datahub_twin.runners.protocol import Gap, Needs
 
 # About what benchmarks/sweep_scale.py finds between two servers on one small machine.
 _BYTES_PER_SECOND = 25e6
+_SLOW_SECONDS = 30
 _NAMES_SHOWN = 5
 
 # Rows are estimated as the planner does it, from the last ANALYZE and the present size.
@@ -92,6 +94,7 @@ class Selection:
 
     def __init__(self, snapshot: Connection, config: RowsConfig, needs: Needs) -> None:
         self._config, self._needs = config, needs
+        self.generated = needs.generated
         self.relations = describe(snapshot)
         self.tables = [SourceTable(RelationName(*row[:2]), *row[2:]) for row in snapshot.execute(_TABLES)]
         self.gaps: list[Gap] = []
@@ -105,7 +108,9 @@ class Selection:
         self.in_scope = self._in_scope(snapshot, whole)
         self.copied = [table for table in self.in_scope if self._can_copy(table)]
         self._sample = None
-        if config.mode == "schema":
+        if needs.generated:
+            self.masked = {table.name: self.masked[table.name] for table in self.copied if table.name in self.masked}
+        elif config.mode == "schema":
             self.copied = []
             self.gaps.append(Gap("The warehouse", "only its definitions were asked for (warehouse.rows.mode: schema)"))
         elif config.mode == "sample":
@@ -125,7 +130,9 @@ class Selection:
         rows, size, seconds = self._total(lambda t: t.rows), self._total(lambda t: t.size), self.seconds
         time = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
         estimate = f"about {rows:,.0f} rows, {_spelt(size)} and {time}"
-        less = "Set warehouse.rows.mode to sample or schema, narrow warehouse.schemas, or"
+        less = f"{GENERATE_ROWS} Or set warehouse.rows.mode to sample or schema, narrow warehouse.schemas, or"
+        if self.generated:
+            less = "Name only small tables in warehouse.rows.keep, or"
         if size > self._config.max_size:
             limit = f"which is past the limit of {_spelt(self._config.max_size)}"
             raise WarehouseError(f"The copy would take {estimate}, {limit}.", f"{less} raise warehouse.rows.max_size.")
@@ -133,6 +140,10 @@ class Selection:
             room = f"and the temporary folder has {_spelt(free_bytes)} free"
             raise WarehouseError(f"The copy would take {estimate}, {room}.", f"{less} point TMPDIR at a larger disk.")
         return estimate
+
+    @property
+    def is_slow(self) -> bool:
+        return self.seconds > _SLOW_SECONDS and not self.generated
 
     def inherited_gaps(self, gaps: Sequence[Gap]) -> list[Gap]:
         """A table shows the rows of those that inherit from it, so it shares their gaps."""
@@ -161,6 +172,9 @@ class Selection:
 
     def _in_scope(self, snapshot: Connection, tables: Sequence[SourceTable]) -> list[SourceTable]:
         wanted = self._needs.rows_of
+        if self.generated:
+            copied = self._with_children(sorted(wanted or ()))
+            return [table for table in tables if table.name in copied]
         if wanted is None:
             return list(tables)
         # Postgres does not know what a function reads, so a table counts if any function has its name.

@@ -46,6 +46,8 @@ class Session:
         self._interrupted = False
         self._prepared: dict[str, str] = {}
         self.retired_prefix = retired_prefix
+        self.time_limit: int | None = None
+        """In milliseconds, where it is lower than the database's own."""
 
     def run(self, sql: str, parameters: Sequence[Any] | None = None) -> psycopg.Cursor[tuple[Any, ...]]:
         if self._interrupted:
@@ -68,7 +70,9 @@ class Session:
     def savepoint(self, settings: Mapping[str, str] | None = None) -> Iterator[Mark]:
         """Keep what the block does, unless it raises `StatementError` or asks to be undone."""
         mark, retired = Mark(), len(self._retired)
-        self.run("savepoint twin" + "".join(f"; set local {key} = {value}" for key, value in (settings or {}).items()))
+        limit = {"statement_timeout": str(self.time_limit)} if self.time_limit else {}
+        settings = {**limit, **(settings or {})}
+        self.run("savepoint twin" + "".join(f"; set local {key} = {value}" for key, value in settings.items()))
         try:
             with translated():
                 yield mark
@@ -81,6 +85,12 @@ class Session:
                     del self._retired[retired:]
                 failed = self.connection.info.transaction_status == psycopg.pq.TransactionStatus.INERROR
                 self.run("rollback to twin; release twin" if mark.undone or failed else "release twin")
+
+    def limit_time(self, milliseconds: int | None) -> None:
+        """Set `time_limit`. Each savepoint sets it anew, since a commit or a rollback takes it back."""
+        self.time_limit = milliseconds
+        if self.connection.info.transaction_status == psycopg.pq.TransactionStatus.INTRANS and not self._interrupted:
+            self.run(f"set local statement_timeout = {milliseconds or 'default'}")
 
     def interrupt(self) -> None:
         self._interrupted = True

@@ -1,27 +1,30 @@
 """The Postgres shadow."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
+import psycopg
 from psycopg.sql import Literal
 
 from datahub_twin.config import ExperimentConfig
 from datahub_twin.faults.changes import Change
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
+from datahub_twin.runners.loading import Row, TableRules
 from datahub_twin.runners.postgres import statements
 from datahub_twin.runners.postgres.apply import FaultApplier
 from datahub_twin.runners.postgres.database import ShadowDatabase
 from datahub_twin.runners.postgres.dbt_access import answer_of, dbt_connection, dbt_role
 from datahub_twin.runners.postgres.delivery import quoted
+from datahub_twin.runners.postgres.loader import Loader
 from datahub_twin.runners.postgres.roles import CONSUMER, Roles
 from datahub_twin.runners.postgres.server import PrivateServer, private_server
 from datahub_twin.runners.postgres.session import Mark, Session, new_retired_prefix
 from datahub_twin.runners.postgres.summaries import Summariser
 from datahub_twin.runners.postgres.system_catalog import USER_SCHEMA, describe, names_of
-from datahub_twin.runners.protocol import Answer, DbtConnection, Gap, Relation, StatementError, Summary
+from datahub_twin.runners.protocol import Answer, DbtConnection, Gap, Relation, RelationKind, StatementError, Summary
 
 _RESETS_PER_VACUUM = 40
 _MOST_RETIRED_SCHEMAS = 200
@@ -42,7 +45,7 @@ _READ_LOCKS = "select relation from pg_locks where pid = pg_backend_pid() and mo
 class PostgresShadow:
     """A database of the source's name on another server. It is `Transactional` and `Adopting`.
 
-    It is `Cloneable` when that server is private.
+    It is `Cloneable` when that server is private, and `Loadable` when it was made for generated rows.
     """
 
     def __init__(
@@ -52,10 +55,13 @@ class PostgresShadow:
         gaps: Sequence[Gap],
         limits: ExperimentConfig,
         server: PrivateServer | None,
+        loader: Loader,
         retired_prefix: str | None = None,
     ) -> None:
         self.gaps = gaps
         self._database, self._roles, self._limits, self._server = database, roles, limits, server
+        self._loader = loader
+        self._time_limit: int | None = None
         self._summariser = Summariser()
         self._dbt_settings = ""
         self._pinned = False
@@ -110,7 +116,7 @@ class PostgresShadow:
             return self._summariser.summarise(self._session.connection, quoted(*name), ignore)
 
     def query(self, sql: str, ignore: Collection[str] = ()) -> Summary:
-        limit = str(max(1, round(self._limits.query_timeout * 1000)))
+        limit = str(self._milliseconds(self._limits.query_timeout))
         settings = {"role": CONSUMER, "statement_timeout": limit, "transaction_read_only": "on"}
         with self._session.savepoint(settings) as mark:
             mark.undo()
@@ -209,6 +215,45 @@ class PostgresShadow:
     def unpin_clock(self) -> None:
         self._pinned = False
 
+    def rules(self, name: RelationName) -> TableRules:
+        return self._loader.rules(name)
+
+    def load(self, name: RelationName, rows: Sequence[Row]) -> int:
+        return self._loader.load(self._session, name, rows)
+
+    def fetch(self, sql: str, limit: int) -> Answer:
+        query = f"{self._dbt_settings}select * from {_subquery(self._timed(sql))} as q limit {limit:d}"
+        with self._session.savepoint({"transaction_read_only": "on"}) as mark:
+            mark.undo()
+            try:
+                return answer_of(self._session.run(query).set_result(-1))
+            except psycopg.DataError:
+                raise StatementError("a date or a time lies beyond those that Python has", "22008") from None
+
+    @contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        before = self._time_limit
+        self._time_limit = self._milliseconds(min(seconds, self._limits.statement_timeout))
+        try:
+            self._session.limit_time(self._time_limit)
+            yield
+        finally:
+            self._time_limit = before
+            self._session.limit_time(before)
+
+    def fill_materialized_views(self) -> None:
+        """Make them readable. One that fails waits for the others, which it may read."""
+        left = [view.name for view in self.relations().values() if view.kind is RelationKind.MATERIALIZED_VIEW]
+        while len(failed := [name for name in left if not self._refresh(name)]) < len(left):
+            left = failed
+        self.commit()
+
+    def _refresh(self, name: RelationName) -> bool:
+        with suppress(StatementError), self._session.savepoint():
+            self._session.run(f"refresh materialized view {quoted(*name)}")
+            return True
+        return False
+
     @contextmanager
     def clones(self, count: int) -> Iterator[Sequence["PostgresShadow"]]:
         if self._server is None or count < 1:
@@ -228,12 +273,20 @@ class PostgresShadow:
 
     def _clone_on(self, server: PrivateServer) -> "PostgresShadow":
         database = ShadowDatabase(server.address, self._database.name, self._database.settings)
-        clone = PostgresShadow(database, self._roles, self.gaps, self._limits, server, self._retired_prefix)
+        clone = PostgresShadow(
+            database, self._roles, self.gaps, self._limits, server, self._loader, self._retired_prefix
+        )
         clone._dbt_settings, clone._pinned, clone._has_control = self._dbt_settings, self._pinned, True
         return clone
 
     def _connect(self) -> None:
         self._session = Session(self._roles.login(self._database.admin), self._retired_prefix)
+        self._session.limit_time(self._time_limit)
+
+    def _milliseconds(self, seconds: float) -> int:
+        """Return a time limit that is no longer than the one in force."""
+        wanted = max(1, round(seconds * 1000))
+        return min(wanted, self._time_limit or wanted)
 
     def _describe(self, only: RelationName | None = None) -> Mapping[RelationName, Relation]:
         with self._session.savepoint():

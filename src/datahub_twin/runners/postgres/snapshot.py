@@ -9,9 +9,10 @@ from datahub_twin.errors import WarehouseError
 from datahub_twin.runners.postgres.connection import Address, Connection
 from datahub_twin.runners.postgres.failures import scrub
 
+GENERATE_ROWS = "Generated rows need no copy: use `--rows generated`, or set `warehouse.rows.mode: generated`."
 REPLICA_FIX = (
     "On the replica, set hot_standby_feedback = on and raise max_standby_streaming_delay above the time of the copy."
-    " Or copy less (warehouse.rows.mode, warehouse.schemas), or point warehouse.url at the primary."
+    f" Or copy less (warehouse.rows.mode, warehouse.schemas), or point warehouse.url at the primary. {GENERATE_ROWS}"
 )
 # A transaction that only reads meets no other serialization failure.
 _RECOVERY_CONFLICT = "40001"
