@@ -30,6 +30,10 @@ class ValueRefused(StatementError):
     """A value does not fit a type."""
 
 
+class RowRefused(StatementError):
+    """A row breaks a constraint."""
+
+
 class SecondDatabase(StatementError):
     """The statement writes to another database than its transaction already has, which DuckDB does not allow."""
 
@@ -56,6 +60,8 @@ def translated(error: duckdb.Error) -> Exception:
         return WarehouseError(f"DuckDB stopped answering: {scrub(error)}.", fix)
     if isinstance(error, duckdb.DataError | duckdb.InvalidInputException):
         return ValueRefused(scrub(error))
+    if isinstance(error, duckdb.ConstraintException):
+        return RowRefused(scrub(error))
     if isinstance(error, duckdb.TransactionException) and "single attached database" in str(error):
         return SecondDatabase(scrub(error), needs_commit=True)
     return StatementError(scrub(error), needs_commit=isinstance(error, duckdb.TransactionException))

@@ -22,12 +22,14 @@ from datahub_twin.names import RelationName
 from datahub_twin.phrases import counted
 from datahub_twin.runners.duckdb import attachments, dbt_access
 from datahub_twin.runners.duckdb.databases import Databases
+from datahub_twin.runners.duckdb.empty_copy import copy_definitions
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.inputs import describe
 from datahub_twin.runners.duckdb.session import Session
 from datahub_twin.runners.duckdb.shadow import DuckdbShadow
 from datahub_twin.runners.duckdb.source import database_name, path_of
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
+from datahub_twin.runners.duckdb.tables import read_tables
 from datahub_twin.runners.facts import Facts
 from datahub_twin.runners.protocol import (
     Answer,
@@ -49,7 +51,7 @@ class DuckdbRunner:
     dialect: ClassVar[str] = "duckdb"
     dbt_adapter: ClassVar[str] = "duckdb"
     unsupported_faults: ClassVar[frozenset[str]] = frozenset({"revoke"})
-    copy_options: ClassVar[frozenset[str]] = frozenset()
+    copy_options: ClassVar[frozenset[str]] = frozenset({"generated"})
     facts: ClassVar[Facts] = Facts(several_databases=True, databases_ignore_case=True)
 
     def __init__(self, warehouse: WarehouseConfig, experiment: ExperimentConfig) -> None:
@@ -90,11 +92,15 @@ class DuckdbRunner:
         source, gaps = self._source()
         with scratch_folder("duckdb") as folder:
             copy = source.within(folder)
-            with source.read_only():
-                self._refuse_if_too_large(source)
-                source.copy_to(copy)
+            with source.read_only() as connection:
+                tables = read_tables(SystemCatalog.of(connection, self.database))
+                if not needs.generated:
+                    self._refuse_if_too_large(source)
+                    source.copy_to(copy)
+            if needs.generated:
+                copy_definitions(source, copy, tables, needs.rows_of or ())
             files = self._files(source, folder)
-            with closing(DuckdbShadow(copy, files, self._limits, gaps, self._of_project.target)) as shadow:
+            with closing(DuckdbShadow(copy, files, self._limits, gaps, self._of_project.target, tables)) as shadow:
                 shadow.prepare()
                 yield shadow
 

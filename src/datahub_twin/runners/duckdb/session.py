@@ -1,5 +1,6 @@
 """A locked connection, with the savepoints and time limits that DuckDB lacks."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -66,6 +67,7 @@ class Session:
         self._journal: list[str] = []
         self._backup: Databases | None = None
         self._depth = 0
+        self._time_limit = math.inf
         self._interrupted = False
 
     def close(self) -> None:
@@ -95,6 +97,14 @@ class Session:
             elif mark.undone:
                 self._return_to(start)
 
+    @contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        before, self._time_limit = self._time_limit, min(seconds, self._time_limit)
+        try:
+            yield
+        finally:
+            self._time_limit = before
+
     def kind_of(self, statement: str) -> duckdb.StatementType:
         """A `PIVOT` is several statements to DuckDB, of which the last counts."""
         try:
@@ -102,19 +112,21 @@ class Session:
         except duckdb.Error as error:
             raise translated(error) from None
 
-    def run(self, statement: str, seconds: float | None = None) -> Answer:
+    def run(self, statement: str, seconds: float | None = None, most_rows: int | None = None) -> Answer:
         """Run one statement, which changes nothing if it fails."""
-        kind = self.kind_of(statement)
+        kind, seconds = self.kind_of(statement), min(seconds or self._seconds, self._time_limit)
         if kind == _KINDS.COPY:
             statement = self.files.redirect_write(statement)
         has_committed = False
         while True:
             try:
                 with self.savepoint():
-                    answer = self._send(statement, seconds)
+                    answer = self._send(statement, seconds, most_rows)
                     if kind != _KINDS.SELECT:
                         self._journal.append(statement)
                         self.has_written = True
+                    if kind == _KINDS.INSERT and [column[0] for column in answer.description or ()] == ["Count"]:
+                        return Answer(None, [], answer.status, answer.rows[0][0])
                     return answer if kind in _ANSWERING else Answer(None, [], answer.status)
             except SecondDatabase:
                 if has_committed or not self._depth:
@@ -194,17 +206,19 @@ class Session:
         for statement in ("begin", *self._journal[committed:]):
             self._send(statement)
 
-    def _send(self, statement: str, seconds: float | None = None) -> Answer:
+    def _send(self, statement: str, seconds: float | None = None, most_rows: int | None = None) -> Answer:
         connection, limit = self._connection, seconds or self._seconds
         timer = threading.Timer(limit, self._cancel)
         timer.daemon = True
         timer.start()
         try:
-            rows = connection.execute(statement).fetchall()
+            connection.execute(statement)
+            rows = connection.fetchall() if most_rows is None else connection.fetchmany(most_rows)
             description = tuple((name, str(kind), *rest) for name, kind, *rest in connection.description or ())
-        except duckdb.InterruptException:
-            raise StatementError(f"the statement took longer than its time limit of {limit:g} s") from None
         except duckdb.Error as error:
+            # While rows are being fetched, an interruption comes wrapped in another error.
+            if isinstance(error, duckdb.InterruptException) or str(error).endswith("INTERRUPT Error: Interrupted!"):
+                raise StatementError(f"the statement took longer than its time limit of {limit:g} s", "57014") from None
             raise translated(error) from None
         except RuntimeError as error:
             # It is how DuckDB passes on what a signal's handler raised, such as Ctrl-C's.

@@ -18,11 +18,14 @@ from datahub_twin.runners.duckdb.delivery import JSON, TYPES
 from datahub_twin.runners.duckdb.failures import ValueRefused
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.inputs import InputFinder, describe
+from datahub_twin.runners.duckdb.loading import TableLoader
 from datahub_twin.runners.duckdb.retiring import RetiredRelations
 from datahub_twin.runners.duckdb.session import Mark, Session
 from datahub_twin.runners.duckdb.summaries import summarise
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
+from datahub_twin.runners.duckdb.tables import Table
 from datahub_twin.runners.duckdb.text import literal, quoted
+from datahub_twin.runners.loading import Row, TableRules
 from datahub_twin.runners.protocol import Answer, DbtConnection, Gap, Relation, RelationKind, StatementError, Summary
 from datahub_twin.scratch import scratch_folder
 
@@ -38,13 +41,23 @@ _CLOCK = {
 
 
 class DuckdbShadow:
-    """A copy of each of the source's files, under the same names. It is `Transactional`, `Adopting` and `Cloneable`."""
+    """A copy of each of the source's files, under the same names.
+
+    It is `Transactional`, `Adopting`, `Cloneable` and `Loadable`.
+    """
 
     def __init__(
-        self, databases: Databases, files: Files, limits: ExperimentConfig, gaps: Sequence[Gap], dbt_target: str | None
+        self,
+        databases: Databases,
+        files: Files,
+        limits: ExperimentConfig,
+        gaps: Sequence[Gap],
+        dbt_target: str | None,
+        tables: Mapping[RelationName, Table],
     ) -> None:
         """`dbt_target` is the attached database in which dbt's profile builds, if it names one."""
-        self.gaps = gaps
+        self.gaps, self._tables = gaps, tables
+        self._loaders: dict[RelationName, TableLoader] = {}
         self._databases, self._limits, self._dbt_target = databases, limits, dbt_target
         self._control = databases.within(databases.own.with_name(f"control-of-{databases.own.name}"))
         self._session = Session(databases.connect_to_copy, databases, files, limits.statement_timeout)
@@ -115,12 +128,22 @@ class DuckdbShadow:
         return summarise(self._session, self.name_of(name), ignore)
 
     def query(self, sql: str, ignore: Collection[str] = ()) -> Summary:
-        found = text.split(sql)
-        if len(found) != 1 or self._session.kind_of(found[0]) != duckdb.StatementType.SELECT:
-            raise StatementError("expected one query that only reads")
+        query = self._only_query(sql)
         with self._session.savepoint() as mark:
             mark.undo()
-            return summarise(self._session, f"({found[0]}\n)", ignore, self._limits.query_timeout)
+            return summarise(self._session, f"({query}\n)", ignore, self._limits.query_timeout)
+
+    def rules(self, name: RelationName) -> TableRules:
+        return self._loader(name).rules
+
+    def load(self, name: RelationName, rows: Sequence[Row]) -> int:
+        return self._loader(name).load(rows)
+
+    def fetch(self, sql: str, limit: int) -> Answer:
+        return self._session.run(self._only_query(sql), most_rows=limit)
+
+    def time_limit(self, seconds: float) -> AbstractContextManager[None]:
+        return self._session.time_limit(seconds)
 
     def count_distinct(self, name: RelationName, column: str) -> int:
         return int(self._session.run(f"select count(distinct {quoted(column)}) from {self.name_of(name)}").rows[0][0])
@@ -194,12 +217,24 @@ class DuckdbShadow:
             for _ in range(count):
                 copy = self._databases.within(stack.enter_context(scratch_folder("duckdb")))
                 self._control.copy_to(copy)
-                clone = DuckdbShadow(copy, self._session.files.for_clone(), self._limits, self.gaps, self._dbt_target)
+                files = self._session.files.for_clone()
+                clone = DuckdbShadow(copy, files, self._limits, self.gaps, self._dbt_target, self._tables)
                 clone._session.settings = dict(self._session.settings)
                 clones.append(stack.enter_context(closing(clone)))
             yield clones
         del self._session.settings["memory"]
         self._session.close()
+
+    def _only_query(self, sql: str) -> str:
+        found = text.split(sql)
+        if len(found) != 1 or self._session.kind_of(found[0]) != duckdb.StatementType.SELECT:
+            raise StatementError("expected one query that only reads")
+        return found[0]
+
+    def _loader(self, name: RelationName) -> TableLoader:
+        if name not in self._loaders:
+            self._loaders[name] = TableLoader(self._session, self.name_of(name), self._tables[name])
+        return self._loaders[name]
 
     def _set(self, name: str, statement: str) -> None:
         if self._session.settings.get(name) != statement:
