@@ -47,6 +47,16 @@ def surface():
     return lines
 
 
+def restore(stored, folder):
+    """Make a workspace of a stored one, and return its folder."""
+    shutil.copytree(stored, folder)
+    (folder / ".twin").mkdir()
+    for dump in folder.glob("*.db.sql"):
+        with closing(sqlite3.connect(folder / ".twin" / dump.stem)) as database:
+            database.executescript(dump.read_text())
+    return folder
+
+
 def work_in(folder):
     """Fill a workspace, and return what it holds."""
     with api.Workspace.open(folder / "twin.yml") as workspace:

@@ -1,7 +1,6 @@
 """What each release offered still works, and what it stored still opens. The folders here are never edited."""
 
 import json
-import shutil
 import sqlite3
 from contextlib import closing
 
@@ -13,7 +12,7 @@ from datahub_twin.errors import WorkspaceError
 from datahub_twin.evidence.records import RULES
 from datahub_twin.watch.queue import Queue
 from tests.release.interfaces import broken_promises
-from tests.release.store import HERE, surface
+from tests.release.store import HERE, restore, surface
 from tests.support.catalog import Catalog
 
 RELEASES = sorted(path.parent.name for path in HERE.glob("*/surface.txt"))
@@ -21,12 +20,7 @@ RELEASES = sorted(path.parent.name for path in HERE.glob("*/surface.txt"))
 
 @pytest.fixture(params=RELEASES)
 def stored(request, tmp_path):
-    folder = shutil.copytree(HERE / request.param, tmp_path / "shop")
-    (folder / ".twin").mkdir()
-    for dump in folder.glob("*.db.sql"):
-        with closing(sqlite3.connect(folder / ".twin" / dump.stem)) as database:
-            database.executescript(dump.read_text())
-    return folder
+    return restore(HERE / request.param, tmp_path / "shop")
 
 
 def holds(now, then):

@@ -5,7 +5,7 @@ from datahub_twin.api.publishing import memory_of, open_gateway, unwrite
 from datahub_twin.api.workspace import Workspace
 from datahub_twin.config import parse_config
 from datahub_twin.estate.model import ColumnEdge, TableEdge
-from datahub_twin.experiment.scorecard import MissingEdge
+from datahub_twin.experiment.missing_edges import MissingEdge
 from datahub_twin.publish.lineage import write_edges
 from tests.support.catalog import lineage
 from tests.support.publishing import Shop
@@ -35,9 +35,10 @@ def fresh_workspace(shared, shop, tmp_path_factory):
     return make
 
 
-def missing(upstream, columns, downstream, table_edge_missing=False):
+def missing(upstream, columns, downstream, table_edge_missing=False, feeds=None):
     names = {"upstream": f"public.{upstream}", "downstream": f"public.{downstream}", "upstream_columns": columns}
-    return MissingEdge(**names, downstream_columns=(), table_edge_missing=table_edge_missing, fault={}, replay="")
+    rest = {"downstream_columns": (), "feeds": dict.fromkeys(columns, feeds), "fault": {}, "replay": ""}
+    return MissingEdge(**names, **rest, table_edge_missing=table_edge_missing)
 
 
 def write(workspace, *edges):
@@ -80,7 +81,7 @@ def test_what_cannot_be_written_is_skipped_with_its_reason(shop, fresh_workspace
     shared_entry = lineage(shop.ids, [shop.orders], {"id": [(shop.orders, "id")]})
     shared_entry.fineGrainedLineages[0].downstreams.append(f"urn:li:schemaField:({shop.ids},other)")
     shop.catalog.emit(shop.ids, shared_entry)
-    edges = missing("orders", ("amt",), "ids"), missing("orders", ("id", "status"), "rev"), missing("gone", (), "rev")
+    edges = missing("orders", ("amt",), "ids"), missing("orders", ("id",), "rev", feeds=()), missing("gone", (), "rev")
     with fresh_workspace() as workspace:
         written = write(workspace, *edges)
     assert (written.table_edges, written.column_edges) == (0, 0)

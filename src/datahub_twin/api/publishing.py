@@ -1,14 +1,18 @@
 """Writing a workspace's scores, evidence and findings to DataHub, proving that they are there, and taking them back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from datahub_twin.api.ranking import rank_without_storing
 from datahub_twin.api.storing import rank_and_store
 from datahub_twin.api.workspace import Workspace
+from datahub_twin.experiment.missing_edges import MissingEdge
 from datahub_twin.publish.gateway import Gateway
 from datahub_twin.publish.identity import estate_id
+from datahub_twin.publish.lineage import EdgesWritten
 from datahub_twin.publish.memory import Memory
+from datahub_twin.publish.old_edges import OldEdges
 from datahub_twin.publish.plan import Baseline, Plan, Written
 from datahub_twin.publish.proof import Proof
 from datahub_twin.publish.publisher import Publisher
@@ -28,7 +32,12 @@ def write(workspace: Workspace, ranking: Ranking | None = None, *, trust_ledger:
 def publish(workspace: Workspace, ranking: Ranking | None = None, *, trust_ledger: bool = False) -> Plan:
     """Like `write`, but return the plan that was carried out."""
     with workspace.ledger.attempt("write") as summary, open_publisher(workspace) as publisher:
+        edges = OldEdges() if trust_ledger else publisher.settle_old_edges()
+        if edges.withdrawn and ranking is None:
+            # The scores rest on the lineage.
+            del workspace.estate
         made = publisher.write(lambda: ranking or rank_and_store(workspace), "ledger" if trust_ledger else "catalog")
+        made = replace(made, old_edges=edges)
         summary.update(made.summary().model_dump(mode="json", exclude={"gone"}), gone=len(made.gone))
         return made
 
@@ -44,7 +53,15 @@ def write_findings(workspace: Workspace) -> Written:
 def plan(workspace: Workspace, baseline: Baseline = "catalog", *, definitions_first: bool = False) -> Plan:
     """What a write would send. Nothing is sent, unless `definitions_first`: for a caller that sends the rest."""
     with open_publisher(workspace) as publisher:
-        return publisher.plan(lambda: rank_without_storing(workspace), baseline, definitions_first=definitions_first)
+        made = publisher.plan(lambda: rank_without_storing(workspace), baseline, definitions_first=definitions_first)
+        return made if baseline == "ledger" else replace(made, old_edges=publisher.old_edges())
+
+
+def write_lineage(workspace: Workspace, edges: Sequence[MissingEdge]) -> EdgesWritten:
+    """Add these edges to the catalog, and withdraw those of release 0.1.0 that are not proven."""
+    with open_publisher(workspace) as publisher:
+        withdrawn = publisher.settle_old_edges().withdrawn
+        return publisher.write_edges(edges).model_copy(update={"withdrawn": withdrawn})
 
 
 def require_writable(workspace: Workspace) -> None:

@@ -73,9 +73,6 @@ def repair(
 
 def _write_lineage(workspace: Workspace, findings: Findings) -> "EdgesWritten":
     # DataHub's SDK is slow to import.
-    from datahub_twin.api.publishing import memory_of, open_gateway
-    from datahub_twin.publish.lineage import write_edges
+    from datahub_twin.api.publishing import write_lineage
 
-    with open_gateway(workspace) as gateway:
-        gateway.require_writable()
-        return write_edges(gateway, memory_of(workspace), workspace.estate, findings.missing_edges)
+    return write_lineage(workspace, findings.missing_edges)

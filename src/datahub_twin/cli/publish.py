@@ -69,9 +69,12 @@ def render_written(out: Console, written: Written, *, dry_run: bool = False) -> 
     things = [f"{counted(written.values_written, 'value')} to {counted(written.urns_changed, 'URN')}"]
     things += _counts({"property definition": written.definitions, **written.entities_written})
     out.print(f"Scored {datasets}. {'Would write' if dry_run else 'Wrote'} {', '.join(things)}.")
-    if withdrawn := _counts({"value": written.values_removed, **written.entities_retired}):
+    edges = {"lineage edge": written.edges_withdrawn}
+    if withdrawn := _counts({"value": written.values_removed, **written.entities_retired, **edges}):
         verb = "Would withdraw" if dry_run else "Withdrew"
         out.print(f"{verb} {', '.join(withdrawn)} that the evidence no longer calls for.")
+    if written.edges_withdrawn:
+        out.print("`twin repair --write-lineage` adds again whichever of those edges it can prove.")
 
 
 def render_findings_written(out: Console, written: Written) -> None:

@@ -89,6 +89,8 @@ def _render(out: Console, result: Repair, project: Path | None) -> None:
     if written := result.lineage:
         edges = f"{counted(written.table_edges, 'table edge')} and {counted(written.column_edges, 'column edge')}"
         out.print(f"Wrote {edges} to the catalog; `twin unwrite` removes them.")
+        if written.withdrawn:
+            out.print(f"Withdrew {counted(written.withdrawn, 'edge')} that release 0.1.0 wrote without proof.")
         for edge, reason in written.skipped.items():
             out.print(f"  Skipped {edge}: {reason}.", soft_wrap=True)
     elif findings.missing_edges:

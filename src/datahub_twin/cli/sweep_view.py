@@ -7,6 +7,7 @@ from rich.text import Text
 
 from datahub_twin.api.sweeping import Sweep
 from datahub_twin.cli.experiment_view import grade_cells, plain_table
+from datahub_twin.experiment.missing_edges import grouped
 from datahub_twin.experiment.scorecard import Scorecard
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.phrases import and_more, counted, listed
@@ -27,9 +28,9 @@ def show_sweep(console: Console, sweep: Sweep) -> None:
     console.print("; ".join(parts) + ".", style="bold")
     _show_grades(console, card)
     _show_noticed(console, card)
-    lacks = {True: "the catalog has no edge at all", False: "the catalog has no column edge"}
-    missing = [(f"{edge}  ({lacks[edge.table_edge_missing]})\n  {edge.replay}",) for edge in card.missing_edges]
-    _section(console, "Missing edges, at the first hop", missing, ("edge, and the command that proves it",))
+    for group, missing in grouped(card.missing_edges).items():
+        proofs = [(f"{edge}  ({edge.why})\n  {edge.replay}",) for edge in missing]
+        _section(console, f"Missing edges: {group.heading}", proofs, ("edge, and the command that proves it",))
     for title, edges in (
         ("Edges to what does not exist", card.dangling_edges),
         ("False edges", card.false_edges),

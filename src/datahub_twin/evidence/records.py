@@ -70,6 +70,28 @@ class Observation(Record):
         return self.outcome in (Outcome.FAILED, Outcome.BLOCKED, Outcome.CHANGED)
 
 
+class Use(StrEnum):
+    """What an asset's SQL does with a column of an input."""
+
+    VALUES = "values"
+    """It carries its values, or computes others from them."""
+    ROWS = "rows"
+    """It only joins, filters, groups or orders by it."""
+    NAMED = "named"
+    """It only names it, and so fails without it."""
+
+
+class Read(Record):
+    """A damaged input that a victim's SQL reads, as it was really built."""
+
+    asset: str
+    column: str = ""
+    """Empty if it reads none of the damaged columns, or if the rows were damaged."""
+    use: Use | None = None
+    feeds: tuple[str, ...] | None = ()
+    """The victim's columns that depend on it; None if it decides which rows there are, and so feeds all."""
+
+
 class Grade(Record):
     """One prediction against the outcomes."""
 
@@ -130,6 +152,8 @@ class Experiment(Record):
     """Every asset that the warehouse, the catalog or a prediction places below the fault."""
     queries: dict[str, Observation] = {}
     """The catalog's queries, which are no assets and so are not graded."""
+    reads: dict[str, tuple[Read, ...]] = {}
+    """By victim, what its SQL proves of the way that the damage took; see `evidence.edges`."""
     caught_by: tuple[str, ...] = ()
     warned_by: tuple[str, ...] = ()
     at_risk: tuple[str, ...] = ()
@@ -186,7 +210,7 @@ class Experiment(Record):
 
     def to_json(self) -> dict[str, Any]:
         """The experiment as commands print it."""
-        data = self.model_dump(mode="json", exclude={"basis", "control", "observed", "queries"})
+        data = self.model_dump(mode="json", exclude={"basis", "control", "observed", "queries", "reads"})
         for key, observations in (("observed", self.observed), ("queries", self.queries)):
             data[key] = {name: o.model_dump(mode="json", exclude_defaults=True) for name, o in observations.items()}
         return data

@@ -9,6 +9,7 @@ from datahub_twin.experiment.grading import grade
 from datahub_twin.experiment.naming import Naming
 from datahub_twin.experiment.outcomes import Outcomes
 from datahub_twin.experiment.prepared import PreparedShadow
+from datahub_twin.experiment.reads import BuiltSql
 from datahub_twin.experiment.trial import Trial
 from datahub_twin.names import is_in
 from datahub_twin.predict.predictors import Predictors
@@ -32,6 +33,7 @@ class Grader:
             asset for asset, name in naming.relations.items() if not is_in(estate.scope.schemas, name)
         }
         self._outcomes = Outcomes(prepared, estate, naming)
+        self._sql = BuiltSql(prepared, naming)
 
     def grade(self, trial: Trial, control: str) -> Experiment:
         """`control` is the control's fingerprint of the faulted relation."""
@@ -48,6 +50,7 @@ class Grader:
             detail=trial.detail,
             observed=observed,
             queries=self._outcomes.queries(trial),
+            reads=self._sql.reads(trial, observed),
             caught_by=trial.checked.failed,
             warned_by=trial.checked.warned,
             at_risk=self._outcomes.at_risk(trial, observed) if ran else (),

@@ -1,15 +1,15 @@
 """The catalog's scorecard: what many experiments say about its edges, and about who would notice a fault."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic import Field
 
-from datahub_twin.estate.model import AssetKind, ColumnEdge, Estate
+from datahub_twin.estate.model import AssetKind, Estate
+from datahub_twin.evidence.edges import faulted_column
 from datahub_twin.evidence.records import Experiment, Noticed, Outcome, PooledGrade, Record, Status, noticed_shares
-from datahub_twin.graphs import reachable
+from datahub_twin.experiment.missing_edges import CatalogEdges, MissingEdge, MissingEdges
 from datahub_twin.names import matching
 
 _WATCHED = (AssetKind.CHART, AssetKind.DASHBOARD, AssetKind.ML_MODEL)
@@ -25,25 +25,6 @@ class Edge(Record):
     def __str__(self) -> str:
         ends = ((self.upstream, self.upstream_column), (self.downstream, self.downstream_column))
         return " -> ".join(".".join(filter(None, end)) for end in ends)
-
-
-class MissingEdge(Record):
-    """The first hop at which real damage left the catalog's lineage."""
-
-    upstream: str
-    upstream_columns: tuple[str, ...]
-    """One of these carried the damage. Empty when it was the relation or its rows."""
-    downstream: str
-    downstream_columns: tuple[str, ...]
-    table_edge_missing: bool
-    """The catalog does not even know that the one reads the other."""
-    fault: dict[str, Any]
-    """The experiment that proves it."""
-    replay: str
-
-    def __str__(self) -> str:
-        columns = self.upstream_columns
-        return f"{self.upstream}{f'.{columns[0]}' if len(columns) == 1 else ''} -> {self.downstream}"
 
 
 class SilentFault(Record):
@@ -72,16 +53,12 @@ class Scorecard(Record):
     """What could have noticed a fault and was not run, with the number of faults that it leaves unknown. Most first."""
 
 
-def replay_command(fault: Mapping[str, Any]) -> str:
-    flags = (f"--{'fault' if key == 'kind' else key}={value}" for key, value in fault.items())
-    return shlex.join(["twin", "run", *flags])
-
-
 def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping[str, Collection[str]]) -> Scorecard:
     """Go through the experiments once. `schema` has the warehouse's columns by asset, where they are known."""
     statuses, noticed, latent = Counter[str](), Counter[str](dict.fromkeys(Noticed, 0)), 0
     grades: dict[str, dict[str, PooledGrade]] = defaultdict(lambda: defaultdict(PooledGrade))
-    silent, edges, not_run = [], _EdgeEvidence(estate), Counter[str]()
+    silent, not_run, catalog = [], Counter[str](), CatalogEdges(estate)
+    claimed, missing = _ClaimedEdges(catalog), MissingEdges(catalog)
     for experiment in experiments:
         statuses[experiment.status] += 1
         for predictor, grade in experiment.grades.items():
@@ -95,8 +72,9 @@ def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping
             silent.append(SilentFault(fault=experiment.fault, reaches=reaches))
         if experiment.noticed is Noticed.UNKNOWN:
             not_run.update(experiment.not_run.keys())
-        edges.add(experiment)
-    false, unexercised = edges.unproven()
+        claimed.add(experiment)
+        missing.add(experiment)
+    false, unexercised = claimed.unproven()
     return Scorecard(
         statuses=statuses,
         grades=grades.pop("", {}),
@@ -105,7 +83,7 @@ def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping
         noticed_shares=noticed_shares(noticed),
         latent=latent,
         silent_reaching_consumers=tuple(sorted(silent, key=lambda found: -len(found.reaches))),
-        missing_edges=edges.missing(),
+        missing_edges=missing.all(),
         dangling_edges=tuple(_dangling(estate, schema)),
         false_edges=false,
         unexercised_edges=unexercised,
@@ -113,40 +91,23 @@ def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping
     )
 
 
-class _EdgeEvidence:
-    """Inlined models cannot be observed, so edges are followed through them."""
+class _ClaimedEdges:
+    """What the experiments show of the column edges that the catalog has."""
 
-    def __init__(self, estate: Estate) -> None:
-        self._estate = estate
-        self._inlined = {asset.name for asset in estate.datasets if asset.is_inlined}
-        self._from: dict[tuple[str, str], list[ColumnEdge]] = defaultdict(list)
-        for edge in estate.column_edges:
-            self._from[edge.upstream, edge.upstream_column.casefold()].append(edge)
-        self._missing: dict[tuple[str, str, str], MissingEdge] = {}
+    def __init__(self, catalog: CatalogEdges) -> None:
+        self._catalog = catalog
         # For a column and an asset that the catalog says it feeds: what each kind of fault did to that asset.
         self._seen: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
 
     def add(self, experiment: Experiment) -> None:
-        column = experiment.fault.get("column") if experiment.fault["kind"] != "freeze" else None
-        for downstream in self._fed_by(experiment.asset, column) if column else ():
+        column = faulted_column(experiment)
+        for downstream in self._catalog.fed_by(experiment.asset, column) if column else ():
             seen = experiment.observed.get(downstream)
             place, kind = (experiment.asset, str(column), downstream), experiment.fault["kind"]
             if experiment.status is not Status.RAN:
                 self._seen[place][kind] = "not_applicable"
             elif seen and not seen.behind:
                 self._seen[place][kind] = str(seen.reason or seen.outcome)
-        if grade := experiment.grades.get("column_lineage"):
-            for name in grade.missed:
-                self._add_miss(experiment, name, column, {experiment.asset, *grade.hits})
-
-    def missing(self) -> tuple[MissingEdge, ...]:
-        """An edge whose column is not certain is left out when another between the same assets explains it."""
-        certain = {key for key in self._missing if key[2]}
-        return tuple(
-            edge
-            for (upstream, downstream, column), edge in sorted(self._missing.items())
-            if column or not any((upstream, downstream, name) in certain for name in edge.upstream_columns)
-        )
 
     def unproven(self) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
         false, unexercised = [], []
@@ -161,43 +122,6 @@ class _EdgeEvidence:
             else:
                 unexercised.append(edge)
         return tuple(false), tuple(unexercised)
-
-    def _add_miss(self, experiment: Experiment, name: str, column: str | None, foreseen: set[str]) -> None:
-        observation = experiment.observed[name]
-        for upstream in foreseen.intersection(observation.via):
-            linked = upstream in self._parents(name)
-            if before := experiment.observed.get(upstream):
-                columns = () if before.rows else before.columns
-            else:
-                columns = (column,) if column else ()
-            # A build that waits for a failed input, or that follows its rows, needs no column edge.
-            if linked and (observation.outcome is Outcome.BLOCKED or not columns):
-                continue
-            if len(columns) == 1 and name in self._fed_by(upstream, columns[0]):
-                continue
-            edge = MissingEdge(
-                upstream=upstream,
-                upstream_columns=columns,
-                downstream=name,
-                downstream_columns=() if observation.rows else observation.columns,
-                table_edge_missing=not linked,
-                fault=experiment.fault,
-                replay=replay_command(experiment.fault),
-            )
-            self._missing.setdefault((upstream, name, columns[0] if len(columns) == 1 and linked else ""), edge)
-
-    def _fed_by(self, asset: str, column: str) -> set[str]:
-        """The assets to which the catalog has an edge from a column."""
-
-        def ends(start: tuple[str, str]) -> list[tuple[str, str]]:
-            return [(edge.downstream, edge.downstream_column.casefold()) for edge in self._from.get(start, ())]
-
-        found = reachable(ends((asset, column.casefold())), lambda end: ends(end) if end[0] in self._inlined else ())
-        return {name for name, _ in found} - self._inlined
-
-    def _parents(self, asset: str) -> list[str]:
-        parents = self._estate.parents
-        return reachable(parents.get(asset, ()), lambda name: parents.get(name, ()) if name in self._inlined else ())
 
 
 _VALUE_FAULTS = ("null_column", "scale_values", "unseen_value")

@@ -1,7 +1,7 @@
 """The difference between a publication and the catalog, as proposals."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from datahub_twin.evidence.records import Record
@@ -11,6 +11,7 @@ from datahub_twin.publish.entities import Entity, EntityChange, own_entities, pl
 from datahub_twin.publish.gateway import Gateway, Proposal
 from datahub_twin.publish.identity import type_of
 from datahub_twin.publish.memory import Memory
+from datahub_twin.publish.old_edges import OldEdges
 from datahub_twin.publish.properties import Values
 from datahub_twin.publish.publication import Publication
 from datahub_twin.publish.values import Patch, marked_datasets, plan_removals, plan_values, undated
@@ -33,10 +34,13 @@ class Written(Record):
     entities_retired: dict[str, int]
     gone: tuple[str, ...]
     """The URNs that were not written to, because they have left the catalog since it was read."""
+    edges_withdrawn: int = 0
+    """The lineage edges that release 0.1.0 wrote, and that are not proven."""
 
     @property
     def changed_anything(self) -> bool:
-        return bool(self.definitions or self.urns_changed or self.entities_written or self.entities_retired)
+        entities = self.entities_written or self.entities_retired
+        return bool(self.definitions or self.urns_changed or entities or self.edges_withdrawn)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Plan:
     patches: Sequence[Patch]
     changes: Sequence[EntityChange]
     gone: Sequence[str]
+    old_edges: OldEdges = field(default_factory=OldEdges)
 
     @property
     def restores_definitions(self) -> bool:
@@ -57,6 +62,7 @@ class Plan:
 
     def proposals(self) -> Iterator[Proposal]:
         """In the order in which they must be stored."""
+        yield from self.old_edges.proposals()
         yield from self.definitions
         yield from self.settings
         for patch in self.patches:
@@ -80,6 +86,7 @@ class Plan:
             entities_written=written,
             entities_retired=retired,
             gone=tuple(self.gone),
+            edges_withdrawn=self.old_edges.withdrawn,
         )
 
 

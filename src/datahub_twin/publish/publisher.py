@@ -1,7 +1,7 @@
 """One estate's writes to the catalog: what it should hold, and sending, proving or removing that."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
 from datahub_twin.config import Config
@@ -9,13 +9,17 @@ from datahub_twin.errors import TwinError, WorkspaceError
 from datahub_twin.estate.mcp_client import McpClient
 from datahub_twin.estate.model import Estate, Scope
 from datahub_twin.evidence.ledger import Ledger
+from datahub_twin.evidence.records import Experiment
+from datahub_twin.experiment.missing_edges import MissingEdge
 from datahub_twin.ghosts.store import Store
 from datahub_twin.phrases import counted
 from datahub_twin.publish import proof, removal
 from datahub_twin.publish.assertions import BREAKER_WARNING
 from datahub_twin.publish.gateway import Gateway
 from datahub_twin.publish.identity import estate_id
+from datahub_twin.publish.lineage import EdgesWritten, write_edges
 from datahub_twin.publish.memory import Memory
+from datahub_twin.publish.old_edges import OldEdges, review_old_edges, settle_old_edges
 from datahub_twin.publish.plan import Baseline, Plan, make_plan
 from datahub_twin.publish.publication import Publication, compose, standing
 from datahub_twin.publish.withdrawals import refuse_unfounded
@@ -73,6 +77,26 @@ class Publisher:
             log.warning("Skipped %s left the catalog, such as %s.", gone, plan.gone[0])
         return plan
 
+    def old_edges(self) -> OldEdges:
+        """The edges that release 0.1.0 wrote, held against the evidence."""
+
+        def holding() -> Iterator[Experiment]:
+            basis = self._basis()
+            return (experiment for experiment in self._ledger.experiments() if not experiment.lapsed_by(basis))
+
+        return review_old_edges(self._gateway, self._estate_id, self._estate(), holding)
+
+    def settle_old_edges(self) -> OldEdges:
+        """Withdraw those of `old_edges` that are not proven, and mark the rest."""
+        self._gateway.require_writable()
+        edges = self.old_edges()
+        self._require_whole_ledger()
+        settle_old_edges(self._gateway, edges)
+        return edges
+
+    def write_edges(self, edges: Sequence[MissingEdge]) -> EdgesWritten:
+        return write_edges(self._gateway, self._memory, self._estate(), edges)
+
     def write_findings(self) -> Plan:
         """Send only the Documents and incidents for the features as last checked. It reads no estate."""
         self._gateway.require_writable()
@@ -95,10 +119,13 @@ class Publisher:
     def _carry_out(self, plan: Plan) -> None:
         carry_out(self._gateway, self._memory, plan, lambda: self._plan(plan.publication, "catalog"))
 
-    def _plan(self, publication: Publication, baseline: Baseline) -> Plan:
+    def _require_whole_ledger(self) -> None:
         if self._ledger.damaged:
             # What a lost entry had published would be withdrawn.
             raise WorkspaceError("Nothing was written.", " ".join(self._ledger.warnings()))
+
+    def _plan(self, publication: Publication, baseline: Baseline) -> Plan:
+        self._require_whole_ledger()
         plan = make_plan(self._gateway, self._memory, publication, baseline)
         refuse_unfounded(self._gateway, self._ledger, self._memory, self._config.publish, plan)
         return plan

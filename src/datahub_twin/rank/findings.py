@@ -1,11 +1,12 @@
 """The evidence, summed up in one pass into what ranking needs. No experiment is kept."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from datahub_twin.estate.model import Asset, Estate
+from datahub_twin.evidence.edges import proven_edges
 from datahub_twin.evidence.records import Experiment, Grade, Noticed, Outcome, Status
 from datahub_twin.faults.base import ColumnFault, Effect
 from datahub_twin.faults.kinds import KINDS
@@ -78,7 +79,7 @@ class Findings:
     edges: set[tuple[str, str]] = field(default_factory=set)
     """The dependencies along which damage really travelled."""
     gaps: set[MissingEdge] = field(default_factory=set)
-    """Where damage may have travelled to an asset that the catalog missed."""
+    """The proven edges into the assets that the catalog missed."""
     tested_assets: set[str] = field(default_factory=set)
     lapsed_assets: set[str] = field(default_factory=set)
     lapsed: int = 0
@@ -151,7 +152,8 @@ def _add_result(findings: Findings, faulted: FaultHistory, experiment: Experimen
         if observation.damaged:
             faulted.damaged.add(name)
             findings.tested_assets.add(name)
-            findings.edges.update((upstream, name) for upstream in observation.via or (experiment.asset,))
+            inputs = {edge.upstream for edge in proven_edges(experiment, name)}
+            findings.edges.update((upstream, name) for upstream in inputs or (experiment.asset,))
         elif observation.outcome is Outcome.UNCHANGED and not observation.behind and not observation.unstable_columns:
             faulted.unchanged.add(name)
         else:
@@ -159,19 +161,8 @@ def _add_result(findings: Findings, faulted: FaultHistory, experiment: Experimen
     if grade := experiment.grades.get(CATALOG_PREDICTOR):
         _add_grade(findings, faulted, grade)
         for name in experiment.observed.keys() & grade.missed:
-            findings.gaps.update(_missing_edges_into(name, experiment))
-
-
-def _missing_edges_into(name: str, experiment: Experiment) -> Iterator[MissingEdge]:
-    """The edges along which damage may have come to a victim that the catalog missed."""
-    for upstream in experiment.observed[name].via:
-        before = experiment.observed.get(upstream)
-        if before is None:
-            # It is the faulted asset.
-            columns: tuple[str, ...] = (experiment.fault.get("column", ""),)
-        else:
-            columns = () if before.rows else before.columns
-        yield from (MissingEdge(upstream, column.casefold(), name) for column in ("", *columns))
+            edges = proven_edges(experiment, name)
+            findings.gaps.update(MissingEdge(edge.upstream, edge.column.casefold(), name) for edge in edges)
 
 
 def _add_grade(findings: Findings, faulted: FaultHistory, grade: Grade) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, computed_field
 
 from datahub_twin.evidence.records import Record, ratio
-from datahub_twin.experiment.scorecard import MissingEdge
+from datahub_twin.experiment.missing_edges import MissingEdge
 
 FEW_ROWS = 30
 """On fewer rows than this, a test may well pass by chance."""

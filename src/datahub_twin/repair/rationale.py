@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from datahub_twin.experiment.missing_edges import grouped
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.markdown import GITHUB_LIMIT, code, some_code, table
 from datahub_twin.phrases import counted
@@ -160,7 +161,10 @@ def _left(findings: Findings, most: int | None) -> Iterator[str]:
 def _edges(findings: Findings) -> Iterator[str]:
     if findings.missing_edges:
         yield "## Missing from the catalog's lineage\n\n`twin repair --write-lineage` adds these to DataHub.\n"
-    yield from table(("Edge", "Shown by"), ((code(edge), code(edge.replay)) for edge in findings.missing_edges))
+    for group, edges in grouped(findings.missing_edges).items():
+        if edges:
+            yield f"### {group.heading.capitalize()}\n"
+        yield from table(("Edge", "Why", "Shown by"), ((code(edge), edge.why, code(edge.replay)) for edge in edges))
 
 
 def fault_text(fault: Mapping[str, Any]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import astuple
 from datahub_twin.errors import WorkspaceError
 from datahub_twin.estate.model import Estate
 from datahub_twin.evidence.ledger import Ledger
+from datahub_twin.evidence.records import RULES
 from datahub_twin.experiment.scorecard import Edge, scorecard
 from datahub_twin.report.stored import Assessment, StoredRanking
 
@@ -29,7 +30,7 @@ def assess(
     with suppress(WorkspaceError):
         before = latest.assessment() if latest else None
     same_inputs = latest and (latest.summary.through, latest.summary.fingerprint) == (through, estate.fingerprint)
-    if same_inputs and before and before.basis == basis and not ledger.damaged:
+    if same_inputs and before and (before.basis, before.rules) == (basis, RULES) and not ledger.damaged:
         card = before.scorecard
     else:
         card = scorecard((e for e in ledger.experiments() if not e.lapsed_by(basis)), estate, {})
@@ -37,7 +38,7 @@ def assess(
             dangling = (*card.dangling_edges, *_still_claimed(estate, before.scorecard.dangling_edges))
     if dangling is not None:
         card = card.model_copy(update={"dangling_edges": tuple(dict.fromkeys(dangling))})
-    return Assessment(basis=basis, scorecard=card)
+    return Assessment(basis=basis, scorecard=card, rules=RULES)
 
 
 def _still_claimed(estate: Estate, edges: Sequence[Edge]) -> list[Edge]:

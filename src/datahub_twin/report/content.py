@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from datahub_twin.experiment.missing_edges import EdgeGroup, MissingEdge, grouped
 from datahub_twin.experiment.scorecard import Scorecard
 from datahub_twin.ghosts.findings import Scan
 from datahub_twin.phrases import counted
@@ -47,6 +48,10 @@ class Content:
     @cached_property
     def verdicts(self) -> Counter[str]:
         return Counter(result.verdict for result in self.standing)
+
+    @cached_property
+    def missing_edges(self) -> Mapping[EdgeGroup, Sequence[MissingEdge]]:
+        return grouped(self.scorecard.missing_edges)
 
     @property
     def lapsed(self) -> int:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from datahub_twin.experiment.scorecard import MissingEdge
+from datahub_twin.experiment.missing_edges import EdgeGroup, MissingEdge
 from datahub_twin.phrases import counted, listed
 from datahub_twin.rank.model import Verification
 from datahub_twin.report.content import Content
@@ -36,7 +36,7 @@ class Fix:
 
 
 def fixes_of(content: Content) -> list[Fix]:
-    found = (_ghosts, _silent, _missing_edges, _single_points, _lapsed, _untested)
+    found = (_ghosts, _silent, _unknown_inputs, _joins_and_filters, _single_points, _lapsed, _untested)
     return [fix for find in found if (fix := find(content)).items]
 
 
@@ -81,11 +81,34 @@ def _silent(content: Content) -> Fix:
     )
 
 
-def _missing_edges(content: Content) -> Fix:
+def _unknown_inputs(content: Content) -> Fix:
+    edges = content.missing_edges[EdgeGroup.UNKNOWN_INPUT]
+    return Fix(
+        "lineage",
+        f"Add {counted(len(edges), 'edge')} from {EdgeGroup.UNKNOWN_INPUT.heading}",
+        "The catalog's lineage is wrong here. Ingest it again, or mend the SQL that hides the input, or add the edges.",
+        "twin repair --write-lineage",
+        _edge_items(content, edges),
+    )
+
+
+def _joins_and_filters(content: Content) -> Fix:
+    edges = content.missing_edges[EdgeGroup.JOIN_OR_FILTER]
+    return Fix(
+        "joins",
+        f"Add {counted(len(edges), 'edge')} from {EdgeGroup.JOIN_OR_FILTER.heading}",
+        "DataHub's parser leaves these out. Damage travels along them, so whoever follows a column misses victims.",
+        "twin repair --write-lineage",
+        _edge_items(content, edges),
+    )
+
+
+def _edge_items(content: Content, missing: Sequence[MissingEdge]) -> list[Item]:
+    """One for each table or column at which edges start."""
     results = {result.key: result for result in content.results}
     by_source: dict[tuple[bool, str], list[MissingEdge]] = defaultdict(list)
-    for edge in content.scorecard.missing_edges:
-        columns = () if edge.table_edge_missing or len(edge.upstream_columns) > 1 else edge.upstream_columns
+    for edge in missing:
+        columns = () if edge.table_edge_missing else edge.upstream_columns
         by_source[not edge.table_edge_missing, ".".join((edge.upstream, *columns))].append(edge)
     weighed = []
     for (linked, source), edges in by_source.items():
@@ -97,13 +120,7 @@ def _missing_edges(content: Content) -> Fix:
             text += f" The catalog missed {counted(len(worst.missed), 'victim')} of {worst.kind}."
         item = Item(source, text, content.link(edges[0].upstream), worst.key if worst else None)
         weighed.append((linked, -len(worst.missed) if worst else 0, item))
-    return Fix(
-        "lineage",
-        f"Add {counted(len(content.scorecard.missing_edges), 'edge')} that the catalog's lineage lacks",
-        "Damage really travelled along these, so whoever follows a column in DataHub misses victims.",
-        "twin repair --write-lineage",
-        [item for *_, item in sorted(weighed, key=lambda entry: entry[:2])],
-    )
+    return [item for *_, item in sorted(weighed, key=lambda entry: entry[:2])]
 
 
 def _single_points(content: Content) -> Fix:

@@ -87,9 +87,10 @@ def _scorecard(content: Content) -> Iterator[str]:
     )
     yield _table(("Predictor", "Precision", "Recall", "Hits", "Missed", "False alarms"), rows)
     shares = ", ".join(f"{number:,} {word}" for word, number in card.noticed.items())
+    missing = "; ".join(f"{group.heading}: {len(edges):,}" for group, edges in content.missing_edges.items())
     yield (
         f"Of {counted(sum(card.noticed.values()), 'damaging fault')}: {shares}. Edges: {len(card.missing_edges):,} "
-        f"missing, {len(card.dangling_edges):,} to what does not exist, {len(card.false_edges):,} false, "
+        f"missing ({missing}), {len(card.dangling_edges):,} to what does not exist, {len(card.false_edges):,} false, "
         f"{len(card.unexercised_edges):,} never exercised."
     )
 

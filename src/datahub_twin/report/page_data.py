@@ -11,7 +11,7 @@ from itertools import count as counter
 from typing import Any
 
 from datahub_twin.evidence.records import Experiment, Observation, Outcome
-from datahub_twin.experiment.scorecard import replay_command
+from datahub_twin.experiment.missing_edges import replay_command
 from datahub_twin.faults.kinds import KINDS
 from datahub_twin.phrases import listed
 from datahub_twin.predict.model import PREDICTORS

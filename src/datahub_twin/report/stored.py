@@ -54,6 +54,8 @@ class Assessment(Record):
     """An experiment that rests on other hashes than these has lapsed."""
     scorecard: Scorecard
     """Of the experiments that have not lapsed."""
+    rules: int = 1
+    """As `Experiment.rules`. Release 0.1.0 did not name its own."""
 
 
 class Summary(Record):
@@ -91,7 +93,11 @@ class StoredRanking:
         return self._part(Graph, self.summary.graph)
 
     def assessment(self) -> Assessment:
-        return self._part(Assessment, self.summary.assessment)
+        """Without the missing edges that release 0.1.0 stored, since it did not prove them."""
+        found = self._part(Assessment, self.summary.assessment)
+        if found.rules > 1:
+            return found
+        return found.model_copy(update={"scorecard": found.scorecard.model_copy(update={"missing_edges": ()})})
 
     def _part(self, model: type[R], key: str) -> R:
         try:

@@ -69,15 +69,15 @@ def _experiments(content: Content) -> Rows:
 
 def _edges(content: Content) -> Rows:
     card = content.scorecard
-    yield ("problem", "upstream", "upstream_column", "downstream", "downstream_column", "why", "replay")
+    yield ("problem", "upstream", "upstream_column", "downstream", "downstream_column", "why", "replay", "group")
     for m in card.missing_edges:
-        why = "the catalog has no edge at all" if m.table_edge_missing else "the catalog has no column edge"
         ends = (m.upstream, _joined(m.upstream_columns), m.downstream, _joined(m.downstream_columns))
-        yield ("missing", *ends, why, m.replay)
+        yield ("missing", *ends, m.why, m.replay, m.group)
     others = {"dangling": card.dangling_edges, "false": card.false_edges, "unexercised": card.unexercised_edges}
     for problem, edges in others.items():
         for edge in edges:
-            yield (problem, edge.upstream, edge.upstream_column, edge.downstream, edge.downstream_column, edge.why, "")
+            names = (edge.upstream, edge.upstream_column, edge.downstream, edge.downstream_column)
+            yield (problem, *names, edge.why, "", "")
 
 
 def _ghosts(content: Content) -> Rows:

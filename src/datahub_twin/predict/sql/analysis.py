@@ -10,7 +10,8 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
-from datahub_twin.predict.sql.flow import MEMBERS, ROWS, VALUES, Harm, Vertex, trace, turn
+from datahub_twin.graphs import reachable
+from datahub_twin.predict.sql.flow import MEMBERS, ROWS, VALUES, Difference, Harm, Vertex, trace, turn
 from datahub_twin.predict.sql.queries import query
 from datahub_twin.predict.sql.rowsets import Rowset, Unsupported
 from datahub_twin.predict.sql.scopes import QueryScope, Statement
@@ -19,6 +20,7 @@ from datahub_twin.predict.sql.syntax import mark_columns, require_understood
 from datahub_twin.predict.sql.templates import Adaptation, Template
 
 _DECIDES_THE_SQL = turn((*VALUES, Harm.RETYPED, *ROWS), *MEMBERS)
+_CARRYING_CLAUSES = (None, "a subquery", "a table function")
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,16 @@ class Analysis:
                         found.setdefault(Damage(column, difference, branch), where)
             self._answers[asset, damage] = found
         return self._answers[asset, damage]
+
+    def carries(self, asset: str, damage: Damage) -> bool:
+        """Whether a damaged column's values go into a column of this asset, beyond deciding which rows go there."""
+
+        def onward(place: tuple[Vertex, Difference]) -> list[tuple[Vertex, Difference]]:
+            edges = (edge for edge in place[0].edges if edge.clause in _CARRYING_CLAUSES)
+            return [(edge.target, found) for edge in edges for found in edge.carry(place[1]) if found.harm in VALUES]
+
+        reached = reachable(entries(self._inputs[asset], damage), onward)
+        return any(column for vertex, _ in reached for column, _ in self._outputs.get(vertex, ()))
 
     def _table(self, table: exp.Table) -> Rowset:
         asset = self._asset_of(table)
