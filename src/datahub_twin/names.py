@@ -77,6 +77,10 @@ def is_in(schemas: Collection[str], name: RelationName) -> bool:
 
 
 def matching(name: str, known: Iterable[str]) -> list[str]:
-    """Return the exact match if there is one, else all that differ from `name` only in letter case."""
-    alike = sorted(candidate for candidate in known if candidate.casefold() == name.casefold())
-    return [name] if name in alike else alike
+    """Return the exact match; else all that differ from `name` only in letter case; else in spaces at the ends too."""
+    folded = name.casefold()
+    bare = folded.strip()
+    alike = sorted(candidate for candidate in known if candidate.casefold().strip() == bare)
+    if name in alike:
+        return [name]
+    return [candidate for candidate in alike if candidate.casefold() == folded] or alike

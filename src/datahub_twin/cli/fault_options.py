@@ -18,6 +18,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _FLAGS = {
     "asset": "The table or view, as schema.table.",
     "column": "The column.",
+    "partition": "The one partition that is hit (Postgres).",
     "to": "The new name (rename_column) or type (change_type).",
     "share": "The share of the rows, above 0 and up to 1.",
     "window": "How much freeze withholds, such as 3d.",

@@ -51,4 +51,4 @@ def candidate_faults(
 
 
 def matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name.casefold(), pattern.casefold())
+    return name == pattern or fnmatchcase(name.casefold().strip(), pattern.casefold().strip())

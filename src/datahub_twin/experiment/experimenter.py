@@ -11,6 +11,7 @@ from datahub_twin.experiment.code import code_signatures, gather_code
 from datahub_twin.experiment.grader import Grader
 from datahub_twin.experiment.inputs import ExperimentInputs
 from datahub_twin.experiment.naming import Naming, own_database
+from datahub_twin.experiment.partitions import on_parent, with_partition_spelt
 from datahub_twin.experiment.prepared import PreparedShadow, prepare_shadow
 from datahub_twin.experiment.targets import locate, spelt_as
 from datahub_twin.experiment.workers import Job
@@ -29,12 +30,14 @@ class Experimenter:
 
     def job(self, fault: Fault) -> Job:
         """The fault with its names as the warehouse spells them, and the relation that it hits."""
+        fault = on_parent(fault, self.prepared.relations)
         asset, relation = locate(self.inputs.runner, self.inputs.estate, self.naming, fault)
         if error := self.prepared.control.broken.get(relation):
             raise InputError(f"{asset} fails without any fault: {error}.", "Mend it first.")
         if relation not in self.prepared.relations:
             raise InputError(f"The warehouse has no table or view named {asset}.", "Load it, or name another asset.")
-        return spelt_as(fault, asset, self.prepared.relations[relation].columns), relation
+        described = self.prepared.relations[relation]
+        return with_partition_spelt(spelt_as(fault, asset, described.columns), described), relation
 
     def candidates(self, kinds: Sequence[str], select: Sequence[str] = ()) -> list[Fault]:
         """The faults of these kinds on every source table in scope, or on what `select` matches."""

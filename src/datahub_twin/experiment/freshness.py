@@ -36,7 +36,9 @@ class FreshnessChecks:
         for check in checks:
             if not (kept or isinstance(change, Drop) or check.names(fault.hit_column)):
                 continue
-            if not check.finds_a_time():
+            if fault.partition and (kept or isinstance(change, Drop)):
+                self.not_run[check.rule.name] = "Twin does not try it on a fault that withholds rows of one partition"
+            elif not check.finds_a_time():
                 self.not_run[check.rule.name] = "it finds no time of loading without the fault either"
             elif kept:
                 self._withheld[check.rule.name] = check.with_only(kept)

@@ -23,6 +23,8 @@ class BuildGraph:
         self._edges.add_nodes_from((*relations, *self.models, *self.consumers))
         self._order: list[Key] | None = None
         self._inputs: dict[Key, frozenset[Key]] = {}
+        self._inheritance: nx.DiGraph[RelationName] = nx.DiGraph()
+        self._inheritance.add_edges_from((parent, name) for name, r in relations.items() for parent in r.inherits)
         for name, model in self.models.items():
             self.add_inputs(name, model.inputs)
         for name, view in self.views.items():
@@ -31,10 +33,17 @@ class BuildGraph:
     def is_rebuilt(self, key: Key) -> bool:
         return isinstance(key, Consumer) or key in self.models or key in self.views
 
+    def sharing_rows(self, name: RelationName) -> set[RelationName]:
+        """The relation itself, and the tables that show some of the same rows by inheritance."""
+        if name not in self._inheritance:
+            return {name}
+        below = {name, *nx.descendants(self._inheritance, name)}
+        return below.union(*(nx.ancestors(self._inheritance, each) for each in below))
+
     def add_inputs(self, key: Key, inputs: Iterable[RelationName]) -> list[RelationName]:
         """Note what `key` reads, and return those that are new. An edge that would close a circle is left out."""
         added = []
-        for name in sorted(inputs):
+        for name in sorted({each for read in inputs for each in self.sharing_rows(read)}):
             self._edges.add_node(name)
             if not self._edges.has_edge(name, key) and not nx.has_path(self._edges, key, name):
                 self._edges.add_edge(name, key)

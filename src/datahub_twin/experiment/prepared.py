@@ -66,12 +66,10 @@ class PreparedShadow:
 
     def table(self, name: RelationName) -> ShadowTable:
         """Look at a relation of the control. Raises `StatementError` for a view that cannot be read."""
-        if name not in self._summaries:
-            self._summaries[name] = self.shadow.summarise(name)
         loaded_at = next((n.loaded_at for n in self.contents.nodes if n.relation == name and n.loaded_at), None)
-        return ShadowTable(
-            self.shadow, name, self.relations[name].columns, self._summaries[name], loaded_at, self.dialect
-        )
+        if name not in self._summaries:
+            self._summaries[name] = ShadowTable.of(self.shadow, self.relations[name], loaded_at, self.dialect).summary
+        return ShadowTable(self.shadow, self.relations[name], self._summaries[name], loaded_at, self.dialect)
 
     def queries(self, key: Key) -> Sequence[str]:
         """The SQL behind a consumer, a view or a model in the control."""

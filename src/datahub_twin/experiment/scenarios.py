@@ -11,6 +11,7 @@ from datahub_twin.evidence.records import Experiment, Status
 from datahub_twin.experiment.experimenter import open_experimenter
 from datahub_twin.experiment.inputs import ExperimentInputs
 from datahub_twin.experiment.naming import Naming, own_database
+from datahub_twin.experiment.partitions import on_parent, with_partition_spelt
 from datahub_twin.experiment.targets import locate, spelt_as
 from datahub_twin.experiment.trial import plan_fault, try_fault
 from datahub_twin.faults.base import Fault
@@ -45,8 +46,11 @@ def check_names(inputs: ExperimentInputs, faults: Sequence[Fault]) -> list[Fault
     buildable = {node.relation for node in (*contents.models, *contents.seeds)}
     naming = Naming(inputs.estate, own_database(inputs.runner), (*relations, *buildable))
     spelt = []
-    for fault in faults:
+    for named in faults:
+        fault = on_parent(named, relations)
         asset, relation = locate(inputs.runner, inputs.estate, naming, fault)
+        if relation in relations:
+            fault = with_partition_spelt(fault, relations[relation])
         # A model's columns are known only once it has been rebuilt.
         spelt.append(spelt_as(fault, asset, () if relation in buildable else relations[relation].columns))
     return spelt

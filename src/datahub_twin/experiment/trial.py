@@ -88,7 +88,9 @@ def _observe(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> 
     full, baselines = prepared.rebuild_below(relation), prepared.control.baselines
     observed = {k: baselines[k].judge(full.results.get(k, baselines[k].summary)) for k in prepared.below(relation)}
     ordinary = ordinary_run(prepared, relation, full, observed, usual)
-    checked = run_checks(prepared, fault, {relation, *ordinary.results}, ordinary.results, usual, freshness)
+    checked = run_checks(
+        prepared, fault, {*prepared.graph.sharing_rows(relation), *ordinary.results}, ordinary.results, usual, freshness
+    )
     observed = ordinary.observed
     if prepared.rebuilder.method.commits:
         observed |= _allow_for_the_clock(prepared, relation, full.results, observed)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from datahub_twin.column_types import Family
 from datahub_twin.errors import InputError, suggest
@@ -21,6 +22,8 @@ def _percent(value: Any) -> Any:
 
 
 Share = Annotated[float, BeforeValidator(_percent), Field(gt=0, le=1)]
+Name = Annotated[str, StringConstraints(strip_whitespace=False, min_length=1)]
+"""A name in a warehouse, which may begin or end with a space."""
 
 
 class Effect(StrEnum):
@@ -67,7 +70,23 @@ class Fault(AnyFault):
     """One thing going wrong at one dataset."""
 
     effect: ClassVar[Effect]
-    asset: str = Field(min_length=1)
+    asset: Name
+    partition: Name | None = None
+    """The one partition that is hit. Default: the whole table."""
+
+    @field_validator("partition")
+    @classmethod
+    def _can_be_narrowed(cls, partition: str | None) -> str | None:
+        if partition and (refusal := cls.why_not_narrowed()):
+            raise ValueError(f"{refusal}; leave out `partition`")
+        return partition
+
+    @classmethod
+    def why_not_narrowed(cls) -> str | None:
+        """Why this kind cannot hit a single partition; None if it can."""
+        if cls.effect in (Effect.COLUMN_GONE, Effect.COLUMN_RENAMED, Effect.COLUMN_RETYPED):
+            return f"a table's partitions share their columns, so {cls.model_fields['kind'].default} hits them all"
+        return None
 
     @property
     def hit_column(self) -> str | None:
@@ -85,6 +104,13 @@ class Fault(AnyFault):
 
     def change(self, table: Table) -> Change:
         """Say what happens to the table, or raise `NotApplicable`."""
+        if self.partition is None:
+            return self._change(table)
+        partition = table.partition(self.partition)
+        return replace(self._change(partition), partition=partition.name)
+
+    def _change(self, table: Table) -> Change:
+        """Say what happens to all of a table, or of a partition."""
         raise NotImplementedError
 
     def __str__(self) -> str:
@@ -97,7 +123,7 @@ class Fault(AnyFault):
 class ColumnFault(Fault):
     """One thing going wrong at one column."""
 
-    column: str = Field(min_length=1)
+    column: Name
 
     @property
     def hit_column(self) -> str:
@@ -129,11 +155,16 @@ def find_column(name: str, columns: Sequence[TableColumn], asset: str) -> TableC
     by_name = {column.name: column for column in columns}
     found = matching(name, by_name)
     if len(found) > 1:
-        raise InputError(f"The column name {name} is ambiguous in {asset}.", f"Use one of {', '.join(found)}.")
+        fix = f"Use one of {', '.join(map(_visible, found))}."
+        raise InputError(f"The column name {name} is ambiguous in {asset}.", fix)
     if not found:
         fix = suggest(name, by_name) or f"Its columns are {', '.join(by_name)}."
         raise InputError(f"{asset} has no column named {name}.", fix)
     return by_name[found[0]]
+
+
+def _visible(name: str) -> str:
+    return name if name == name.strip() else f'"{name}"'
 
 
 def is_identifier(column: TableColumn) -> bool:

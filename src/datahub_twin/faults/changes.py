@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from datahub_twin.column_types import Family
 from datahub_twin.errors import TwinError
+from datahub_twin.names import RelationName
 
 ROW_NUMBER = "twin_row_number"
 """A column that expressions may use: the row's position in the table, from 1."""
@@ -24,6 +25,9 @@ class Table(Protocol):
     """The relation that a fault is about to hit."""
 
     @property
+    def name(self) -> RelationName: ...
+
+    @property
     def columns(self) -> tuple[TableColumn, ...]: ...
 
     @property
@@ -39,6 +43,9 @@ class Table(Protocol):
 
     def count(self, column: str, *, distinct: bool = False) -> int:
         """Count a column's values, leaving out nulls."""
+
+    def partition(self, name: str) -> "Table":
+        """Return the partition that a person means by `name`, or raise `InputError`."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +72,15 @@ class Replace:
     """The rows that arrive."""
     twice: exp.Expr | None = None
     """The rows that arrive a second time, after all the others."""
+    partition: RelationName | None = None
+    """The one of `Relation.partitions` that is hit, within which rows are numbered. None for the whole table."""
 
 
 @dataclass(frozen=True)
 class Drop:
-    """The relation is gone."""
+    """The relation is gone, or only one of its partitions."""
+
+    partition: RelationName | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,7 @@ class Deny:
     """A role can no longer read the relation; None means the role that builds on it."""
 
     role: str | None
+    partition: RelationName | None = None
 
 
 Change = Replace | Drop | Deny

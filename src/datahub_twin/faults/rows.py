@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from datahub_twin.column_types import TIMES, Family
 from datahub_twin.errors import InputError
-from datahub_twin.faults.base import Effect, Fault, Share, find_column
+from datahub_twin.faults.base import Effect, Fault, Name, Share, find_column
 from datahub_twin.faults.changes import (
     Change,
     NotApplicable,
@@ -34,7 +34,7 @@ class DuplicateRows(Fault):
     share: Share = 0.1
     """The share of the rows that is hit, at least one."""
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         return Replace(twice=share_of_rows(self.share, table))
 
 
@@ -46,7 +46,7 @@ class DropRows(Fault):
     share: Share = 0.1
     """The share of the rows that is hit, at least one."""
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         return Replace(keep=exp.not_(share_of_rows(self.share, table)))
 
 
@@ -55,7 +55,7 @@ class Freeze(Fault):
 
     kind: str = "freeze"
     effect: ClassVar[Effect] = Effect.ROWS_LOST
-    column: str | None = None
+    column: Name | None = None
     """The time column. Default: dbt's `loaded_at_field`, else the likeliest one."""
     window: str | None = None
     """How far back from the newest row, such as `3d`. Default: the newest tenth of the rows."""
@@ -72,7 +72,7 @@ class Freeze(Fault):
     def candidates(cls, asset: str, columns: Sequence[TableColumn]) -> Iterable[Self]:
         return super().candidates(asset, columns) if any(c.family in TIMES for c in columns) else []
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         column = self.time_column(table)
         time = column_of(column.name)
         older: exp.Expr

@@ -15,7 +15,7 @@ class DropColumn(ColumnFault):
     kind: str = "drop_column"
     effect: ClassVar[Effect] = Effect.COLUMN_GONE
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         if nested := self.json_key(table):
             return Replace(nested[0].name, value=KeyEdit(nested[1]), types=(nested[0].type,))
         return Replace(self.target(table).name, drop=True)
@@ -29,7 +29,7 @@ class RenameColumn(ColumnFault):
     to: str | None = None
     """The new name. Default: an unused one."""
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         if nested := self.json_key(table):
             edit = KeyEdit(nested[1], rename_to=self.to or "twin_renamed")
             return Replace(nested[0].name, value=edit, types=(nested[0].type,))
@@ -52,7 +52,7 @@ class ChangeType(ColumnFault):
     def fits(cls, column: TableColumn) -> bool:
         return column.family is not Family.TEXT
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         column = self.target(table)
         if self.to is None and column.family is Family.TEXT:
             raise InputError(f"{self.asset}.{column.name} is text already.", "Name its new type with `to` (--to TYPE).")
@@ -65,7 +65,7 @@ class DropRelation(Fault):
     kind: str = "drop_relation"
     effect: ClassVar[Effect] = Effect.RELATION_GONE
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         return Drop()
 
 
@@ -77,5 +77,5 @@ class Revoke(Fault):
     role: str | None = None
     """Default: the role that builds the models."""
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         return Deny(self.role)

@@ -31,7 +31,7 @@ class NullColumn(ColumnFault):
     share: Share = 1
     """The share of the rows that is hit."""
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         if nested := self.json_key(table):
             edit = KeyEdit(nested[1], null_where=share_of_rows(self.share, table))
             return Replace(nested[0].name, value=edit, types=(nested[0].type,))
@@ -54,7 +54,7 @@ class ScaleValues(ColumnFault):
     def fits(cls, column: TableColumn) -> bool:
         return column.family in NUMBERS and not is_identifier(column)
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         column = self.target(table)
         if column.family not in NUMBERS:
             raise NotApplicable(f"a column of type {column.type} cannot be scaled")
@@ -84,7 +84,7 @@ class UnseenValue(ColumnFault):
         distinct = table.count(self.column, distinct=True)
         return 0 < distinct <= FEW_VALUES and distinct < table.count(self.column)
 
-    def change(self, table: Table) -> Change:
+    def _change(self, table: Table) -> Change:
         column = self.target(table)
         unseen: exp.Expr
         if column.family is Family.TEXT:

@@ -8,9 +8,9 @@ from datahub_twin.faults.changes import ROW_NUMBER, KeyEdit, Replace
 from datahub_twin.runners.protocol import Relation
 
 
-def numbered(table: str) -> str:
-    """Select a table's rows with their numbers, on a warehouse that keeps rows in order."""
-    return f"select *, row_number() over () as {ROW_NUMBER} from {table}"
+def numbered(table: str, before: int = 0) -> str:
+    """Select a table's rows with their numbers, which follow `before`, on a warehouse that keeps rows in order."""
+    return f"select *, row_number() over (){f' + {before}' if before else ''} as {ROW_NUMBER} from {table}"
 
 
 def delivery_query(

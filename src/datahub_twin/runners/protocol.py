@@ -21,6 +21,15 @@ class RelationKind(StrEnum):
 
 
 @dataclass(frozen=True)
+class Partition:
+    """A part of a table that SQL can name as a table of its own."""
+
+    name: RelationName
+    parent: RelationName
+    """The table, or the partition that this is a part of."""
+
+
+@dataclass(frozen=True)
 class Relation:
     name: RelationName
     kind: RelationKind
@@ -32,6 +41,10 @@ class Relation:
     owner: str | None = None
     readable: bool = True
     """Whether Twin's role may select from it."""
+    partitions: tuple[Partition, ...] = ()
+    """At every level. A runner that lists any must heed the `partition` of a change."""
+    inherits: tuple[RelationName, ...] = ()
+    """The tables that show its rows as their own, unless they are read with ONLY."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from datahub_twin.config import WarehouseConfig
 from datahub_twin.errors import WarehouseError
 from datahub_twin.graphs import reachable
-from datahub_twin.names import RelationName, is_in
+from datahub_twin.names import RelationName, is_in, matching
 from datahub_twin.phrases import and_more, listed
 from datahub_twin.runners.postgres.connection import Address, Connection
 from datahub_twin.runners.postgres.selection import Selection
@@ -40,7 +40,11 @@ def run_checks(source: Address, config: WarehouseConfig, open_shadow: OpenShadow
         relations = describe(snapshot)
         named = [name for name in relations if is_in(config.schemas, name)]
         in_scope = frozenset(reachable(named, lambda name: relations[name].inputs & relations.keys()))
-        selection = Selection(snapshot, config.rows, Needs(in_scope if config.schemas else None))
+        needs = Needs(in_scope if config.schemas else None)
+        if config.rows.mode == "generated":
+            kept = (name for name in relations if any(matching(each, [str(name)]) for each in config.rows.keep))
+            needs = Needs(frozenset(kept), generated=True)
+        selection = Selection(snapshot, config.rows, needs)
         yield from _tables(snapshot, selection)
         try:
             estimate = selection.refuse_if_too_large(None if config.shadow else free_bytes())

@@ -22,6 +22,8 @@ from datahub_twin.runners.postgres.database import ShadowDatabase, borrowed_serv
 from datahub_twin.runners.postgres.dump_source import restored
 from datahub_twin.runners.postgres.extensions import wanted_extensions
 from datahub_twin.runners.postgres.failures import scrub
+from datahub_twin.runners.indirect import IndirectSql
+from datahub_twin.runners.postgres.indirect import indirect_sql
 from datahub_twin.runners.postgres.inventory import inventory
 from datahub_twin.runners.postgres.loader import Loader, loader_for
 from datahub_twin.runners.postgres.poolers import shares_sessions
@@ -81,6 +83,10 @@ class PostgresRunner:
     def inventory(self) -> Inventory:
         with _reported("Reading the warehouse's schema"), self.source.connect() as connection:
             return inventory(connection, self._limits.query_timeout)
+
+    def indirect_sql(self, queries: Mapping[str, str]) -> Mapping[str, IndirectSql]:
+        with _reported("Reading the warehouse's functions"), snapshot_of(self.source) as snapshot:
+            return indirect_sql(snapshot, queries)
 
     def query_counts(self) -> Mapping[RelationName, int]:
         with _reported("Reading pg_stat_statements"), snapshot_of(self.source) as snapshot:

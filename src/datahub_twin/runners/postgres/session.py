@@ -16,12 +16,12 @@ from datahub_twin.runners.postgres.failures import translated
 from datahub_twin.runners.postgres.system_catalog import OWN_PREFIX
 from datahub_twin.runners.protocol import StatementError
 
-_RETIRED = f"{OWN_PREFIX}retired_"
+RETIRED_PREFIX = f"{OWN_PREFIX}retired_"
 _KIND_WORDS = {"v": "view", "m": "materialized view"}
 
 
 def new_retired_prefix() -> str:
-    return f"{_RETIRED}{secrets.token_hex(4)}_"
+    return f"{RETIRED_PREFIX}{secrets.token_hex(4)}_"
 
 
 @dataclass

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from copy import deepcopy
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -19,27 +21,21 @@ from datahub_twin.runners.postgres.database import ShadowDatabase
 from datahub_twin.runners.postgres.dbt_access import answer_of, dbt_connection, dbt_role
 from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.loader import Loader
+from datahub_twin.runners.postgres.reading import relations_read
 from datahub_twin.runners.postgres.roles import CONSUMER, Roles
+from datahub_twin.runners.postgres.row_types import RowTypes
 from datahub_twin.runners.postgres.server import PrivateServer, private_server
 from datahub_twin.runners.postgres.session import Mark, Session, new_retired_prefix
 from datahub_twin.runners.postgres.summaries import Summariser
-from datahub_twin.runners.postgres.system_catalog import USER_SCHEMA, describe, names_of
+from datahub_twin.runners.postgres.system_catalog import USER_SCHEMA, describe
 from datahub_twin.runners.protocol import Answer, DbtConnection, Gap, Relation, RelationKind, StatementError, Summary
 
 _RESETS_PER_VACUUM = 40
 _MOST_RETIRED_SCHEMAS = 200
-_DEPENDENCIES = """
-select d.refclassid = 'pg_class'::regclass, d.refobjid
-from pg_rewrite r join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid
-where r.ev_class = 'pg_temp.twin_probe'::regclass
-  and d.refclassid in ('pg_class'::regclass, 'pg_proc'::regclass, 'pg_operator'::regclass)
-  and not exists (select from pg_depend e where e.classid = d.refclassid and e.objid = d.refobjid and e.deptype = 'e')
-"""
 _FUNCTIONS = f"""
 select n.nspname, proname, md5(prosrc) from pg_proc join pg_namespace n on n.oid = pronamespace
 where {USER_SCHEMA} order by 1, 2, 3
 """
-_READ_LOCKS = "select relation from pg_locks where pid = pg_backend_pid() and mode = 'AccessShareLock'"
 
 
 class PostgresShadow:
@@ -70,6 +66,7 @@ class PostgresShadow:
         self._resets = 0
         self._retired_prefix = retired_prefix or new_retired_prefix()
         self._connect()
+        self._row_types = RowTypes.read(self._session)
 
     def close(self) -> None:
         self._session.connection.close()
@@ -95,7 +92,10 @@ class PostgresShadow:
 
     def apply(self, name: RelationName, change: Change, builder: str | None) -> list[str]:
         with self._session.savepoint():
-            return FaultApplier(self._session, self._roles, self.relation(name), change, builder).apply()
+            applier = FaultApplier(self._session, self._roles, self.relation(name), change, builder)
+            remarks = applier.apply()
+            self._row_types.follow(self._session, applier.family.parents)
+            return remarks
 
     def definition_statement(self, view: Relation) -> str:
         return f"create {view.kind.replace('_', ' ')} {quoted(*view.name)} as\n{view.definition}"
@@ -104,12 +104,14 @@ class PostgresShadow:
         # As its owner, whose privileges are the ones that a view is read with.
         with self._session.savepoint({"role": quoted(view.owner)} if view.owner else None):
             self._session.run(self._timed(self.definition_statement(view)) + "\n; reset role")
+            self._row_types.follow(self._session, [view.name])
 
     def retire(self, name: RelationName) -> None:
         self._session.retire(name)
 
     def restore(self, name: RelationName) -> None:
         self._session.restore(name)
+        self._row_types.follow(self._session, [name])
 
     def summarise(self, name: RelationName, ignore: Collection[str] = ()) -> Summary:
         with self._session.savepoint():
@@ -128,17 +130,9 @@ class PostgresShadow:
             return int(self._session.rows(f"select count({counted}) from {quoted(*name)}")[0][0])
 
     def reads(self, sql: str) -> frozenset[RelationName]:
-        connection = self._session.connection
-        with self._session.savepoint() as mark:
-            mark.undo()
-            self._session.run(f"{self._dbt_settings}create temp view twin_probe as select from {_subquery(sql)} as q")
-            found = self._session.rows(_DEPENDENCIES)
-            read = [oid for is_relation, oid in found if is_relation]
-            if len(read) < len(found):
-                # Postgres records nothing about a function's body, but running it locks whatever it reads.
-                self._summariser.summarise(connection, _subquery(sql), ())
-                read += [oid for (oid,) in self._session.rows(_READ_LOCKS) if oid]
-            return frozenset(names_of(connection, read).values())
+        query = _subquery(sql)
+        run = partial(self._summariser.summarise, self._session.connection, query, ())
+        return relations_read(self._session, query, self._dbt_settings, run)
 
     def functions_hash(self) -> str:
         return digest(self._session.rows(_FUNCTIONS))
@@ -152,6 +146,8 @@ class PostgresShadow:
 
     def keep_as_control(self, *, will_commit: bool) -> None:
         room = 0 if will_commit else min(len(self.relations()), _MOST_RETIRED_SCHEMAS) + 1
+        # dbt's hooks may have made functions.
+        self._row_types = self._row_types.joined_by(RowTypes.read(self._session))
         self._session.purge(room)
         self._retired_prefix = self._session.retired_prefix
         self._has_control, self._left_control = True, False
@@ -277,6 +273,7 @@ class PostgresShadow:
             database, self._roles, self.gaps, self._limits, server, self._loader, self._retired_prefix
         )
         clone._dbt_settings, clone._pinned, clone._has_control = self._dbt_settings, self._pinned, True
+        clone._row_types, clone._summariser = self._row_types, deepcopy(self._summariser)
         return clone
 
     def _connect(self) -> None:

@@ -22,6 +22,9 @@ CLOCK_FUNCTIONS = {
     "localtime": "time",
 }
 
+RUNS_ITS_TEXT = re.compile(r"(query|cursor|table|schema|database)_to_xml\w*|ts_stat|ts_rewrite")
+"""The names of Postgres's own functions that read whatever their argument says."""
+
 _OPAQUE = re.compile(
     r"""--[^\n\r]* | /\* | (?<![\w$])[eE]'(?:[^'\\]|\\.|'' | '[ \t]*(?:(?:--[^\n\r]*)?[\n\r][ \t]*)+')*'
         | '[^']*' | "[^"]*"

@@ -1,14 +1,15 @@
 """Reading relations, columns and dependencies from Postgres's own catalog."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from datahub_twin.column_types import family_of
 from datahub_twin.errors import WarehouseError
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.names import RelationName
 from datahub_twin.runners.postgres.connection import Connection
-from datahub_twin.runners.protocol import Relation, RelationKind
+from datahub_twin.runners.postgres.delivery import quoted
+from datahub_twin.runners.protocol import Partition, Relation, RelationKind
 
 OWN_PREFIX = "_twin_"
 """Twin's own schemas and roles in a shadow start with this."""
@@ -49,12 +50,25 @@ from typed where (select typtype from pg_type t where t.oid = typed.type) <> 'd'
 order by attrelid, attnum
 """
 
-_VIEW_INPUTS = """
-select distinct r.ev_class, d.refobjid
-from pg_rewrite r join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid
-where r.ev_class = any(%s::oid[]) and r.rulename = '_RETURN'
-  and d.refclassid = 'pg_class'::regclass and d.refobjid <> r.ev_class
+DEPENDED_ON_RELATION = """case d.refclassid when 'pg_class'::regclass then d.refobjid when 'pg_type'::regclass then (
+    select greatest(t.typrelid, e.typrelid) from pg_type t left join pg_type e on e.oid = t.typelem
+    where t.oid = d.refobjid) end"""
+"""For `pg_depend d`: the relation that is needed, itself or for its row type."""
+_VIEW_INPUTS = f"""
+select distinct view, read from (
+    select r.ev_class as view, {DEPENDED_ON_RELATION} as read
+    from pg_rewrite r join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid
+    where r.ev_class = any(%s::oid[]) and r.rulename = '_RETURN') edges
+where read not in (0, view)
 """
+
+_PARENTS = """
+select coalesce(pg_partition_root(c.oid), c.oid)::oid, c.relispartition, n.nspname, c.relname, pn.nspname, p.relname
+from pg_inherits join pg_class c on c.oid = inhrelid join pg_namespace n on n.oid = c.relnamespace
+join pg_class p on p.oid = inhparent join pg_namespace pn on pn.oid = p.relnamespace
+where coalesce(pg_partition_root(c.oid), c.oid) = any(%s::oid[]) order by 3, 4, inhseqno
+"""
+_OIDS = "select to_regclass(name)::oid from unnest(%s::text[]) name"
 
 _NAMES = f"""
 select named.oid, n.nspname, c.relname
@@ -79,10 +93,13 @@ def describe(connection: Connection, only: RelationName | None = None) -> dict[R
         query = _RELATIONS + (" and n.nspname = %s and c.relname = %s" if only else "")
         rows = connection.execute(query, only).fetchall()
         oids = [row[0] for row in rows]
-        columns = defaultdict(list)
-        for oid, name, type_name, is_key in connection.execute(_COLUMNS, [oids]):
-            family = family_of(type_name.rpartition(".")[2] if type_name.endswith(".citext") else type_name)
-            columns[oid].append(TableColumn(name, type_name, family, is_key))
+        columns = _columns(connection, oids)
+        partitions, inherits = defaultdict(list), defaultdict(list)
+        for oid, is_partition, *link in connection.execute(_PARENTS, [oids]):
+            if is_partition:
+                partitions[oid].append(Partition(RelationName(*link[:2]), RelationName(*link[2:])))
+            else:
+                inherits[oid].append(RelationName(*link[2:]))
         edges = connection.execute(_VIEW_INPUTS, [oids]).fetchall()
         names = names_of(connection, (read for _, read in edges))
     inputs = defaultdict(set)
@@ -98,10 +115,29 @@ def describe(connection: Connection, only: RelationName | None = None) -> dict[R
             frozenset(inputs[oid]),
             owner,
             readable,
+            tuple(partitions[oid]),
+            tuple(inherits[oid]),
         )
         for oid, schema, table, kind, owner, definition, readable in rows
     )
     return {relation.name: relation for relation in sorted(relations, key=lambda relation: relation.name)}
+
+
+def columns_of(connection: Connection, names: Sequence[RelationName]) -> dict[RelationName, tuple[TableColumn, ...]]:
+    """List the columns of some relations, which may be partitions."""
+    with connection.transaction(force_rollback=True):
+        connection.execute("set local search_path = ''")
+        oids = [oid for (oid,) in connection.execute(_OIDS, [[quoted(*name) for name in names]])]
+        columns = _columns(connection, oids)
+    return {name: tuple(columns[oid]) for name, oid in zip(names, oids, strict=True)}
+
+
+def _columns(connection: Connection, oids: list[int]) -> dict[int, list[TableColumn]]:
+    columns = defaultdict(list)
+    for oid, name, type_name, is_key in connection.execute(_COLUMNS, [oids]):
+        family = family_of(type_name.rpartition(".")[2] if type_name.endswith(".citext") else type_name)
+        columns[oid].append(TableColumn(name, type_name, family, is_key))
+    return columns
 
 
 def names_of(connection: Connection, oids: Iterable[int]) -> dict[int, RelationName]:

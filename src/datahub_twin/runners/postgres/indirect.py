@@ -1,0 +1,73 @@
+"""Finding the SQL that a query runs through functions and strings, from its text and theirs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from datahub_twin.graphs import reachable
+from datahub_twin.runners.indirect import IndirectSql
+from datahub_twin.runners.postgres.connection import Connection
+from datahub_twin.runners.postgres.statements import RUNS_ITS_TEXT, code_of, names_in
+from datahub_twin.runners.postgres.system_catalog import USER_SCHEMA
+
+_BODIES = f"""
+select proname, coalesce(nullif(prosrc, ''), pg_get_functiondef(p.oid))
+from pg_proc p join pg_namespace n on n.oid = pronamespace join pg_language l on l.oid = prolang
+where prokind in ('f', 'p') and lanname not in ('c', 'internal') and {USER_SCHEMA}
+  and not exists (select from pg_depend e where e.classid = p.tableoid and e.objid = p.oid and e.deptype = 'e')
+order by 1, 2
+"""
+# These patterns are for `code_of`, in which a string is a run of question marks.
+_GIVEN_SQL = rf"(?<![\w$])(?P<function>{RUNS_ITS_TEXT.pattern}|crosstab\d?|connectby)\s*\("
+_STRING = re.compile(r"\s*(\?+)(?:\s*::\s*\w+)?\s*[,)]")
+_COMPUTED_STATEMENT = re.compile(r"\bexecute\b(?!\s*\?+\s*(;|into\b|using\b|loop\b))", re.IGNORECASE)
+
+
+def indirect_sql(source: Connection, queries: Mapping[str, str]) -> dict[str, IndirectSql]:
+    """Functions go by their names alone, so all that have a name count as called."""
+    bodies = defaultdict(list)
+    for name, body in source.execute(_BODIES):
+        bodies[name].append(body)
+
+    def called_by(text: str) -> list[str]:
+        # A call may stand in a string that is run.
+        words = set(re.findall(r"[\w$]+", text.lower()))
+        return [name for name in bodies if words.issuperset(re.findall(r"[\w$]+", name.lower()))]
+
+    found = {}
+    for key, query in queries.items():
+        strings = list(_strings_run(query))
+        direct = called_by(query)
+        if direct:
+            named = {name.text for name in names_in(query) if name.is_called or name.before is not None}
+            direct = [name for name in direct if name in named] + called_by(" ".join(filter(None, strings)))
+        called = reachable(direct, lambda name: called_by(" ".join(bodies[name])))
+        texts = [body for name in called for body in bodies[name]]
+        strings += [string for body in texts for string in _strings_run(body)]
+        if texts or strings:
+            is_computed = None in strings or any(_COMPUTED_STATEMENT.search(code_of(body)) for body in texts)
+            found[key] = IndirectSql((*texts, *filter(None, strings)), is_computed)
+    return found
+
+
+def _strings_run(sql: str) -> Iterator[str | None]:
+    """What is given to a function that runs SQL, as `crosstab` does; None where that is not written out."""
+    if not re.search(_GIVEN_SQL, sql, re.IGNORECASE):
+        return
+    code = code_of(sql)
+    for call in re.finditer(_GIVEN_SQL, code, re.IGNORECASE):
+        function, position = call["function"].lower(), call.end()
+        if function.startswith(("schema", "database", "cursor")) or not _STRING.match(code, position):
+            yield None
+        # The second argument of `crosstab` may be a query too.
+        while argument := _STRING.match(code, position):
+            yield _unquoted(sql[slice(*argument.span(1))])
+            position = argument.end()
+        if function == "crosstab" and code[position - 1] == "," and not re.match(r"\s*\d+\s*\)", code[position:]):
+            yield None
+
+
+def _unquoted(string: str) -> str:
+    if string.startswith("'"):
+        return string[1:-1].replace("''", "'")
+    return re.sub(r"\A(\$\w*\$)(.*)\1\Z", r"\2", string, flags=re.DOTALL)
