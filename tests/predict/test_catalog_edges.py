@@ -3,7 +3,7 @@
 import pytest
 
 from datahub_twin.estate.model import Asset, AssetKind, ColumnEdge, TableEdge
-from datahub_twin.predict import estate_sql
+from datahub_twin.predict import statements
 from datahub_twin.predict.model import Code, Definition
 from datahub_twin.predict.predictors import Predictors
 from tests.support.prediction import dataset, estate_of, fault, outcomes, predictors_of
@@ -135,8 +135,8 @@ def test_a_chain_may_be_deeper_than_the_stack():
 
 
 def test_only_sql_near_the_fault_is_parsed(monkeypatch):
-    parsed, parse = [], estate_sql.parse
-    monkeypatch.setattr(estate_sql, "parse", lambda texts, dialect: parsed.extend(texts) or parse(texts, dialect))
+    parsed, parse = [], statements.parse
+    monkeypatch.setattr(statements, "parse", lambda texts, dialect: parsed.extend(texts) or parse(texts, dialect))
     models = {"odd name$": "select amt from orders", "below": 'select 1 from "odd name$" where amt > 0'}
     prediction = predictors_of(models | {"far": "select region from custs"}).predict(fault("null orders.amt"))["twin"]
     assert set(outcomes(prediction)) == set(models)

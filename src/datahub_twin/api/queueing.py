@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from datahub_twin.api.ranking import findings_of, rank_without_storing
 from datahub_twin.api.workspace import Workspace
@@ -37,7 +38,8 @@ def _queue(workspace: Workspace, faults: Iterable[Fault]) -> list[Entry]:
 
 def _code(workspace: Workspace) -> Code:
     try:
-        return workspace.code()
+        # Rendering models for thousands of faults would take minutes, and the order needs no exact prediction.
+        return replace(workspace.code(), render=None)
     except (DbtError, WarehouseError) as error:
         log.warning("Ordering without the dbt models' SQL. %s", error)
         return Code()

@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -28,6 +30,38 @@ class Parsed(BaseModel):
     compiled: dict[str, Compiled] | None = None
 
 
+class Renderings(BaseModel):
+    """What dbt wrote for models whose inputs had changed columns, by a hash of the model and the changes."""
+
+    key: str
+    unchanged: set[str] = set()
+    changed: dict[str, str | None] = {}
+    """None where the model fails."""
+
+    def add(self, key: str, sql: str | None, as_it_is: str) -> None:
+        if sql == as_it_is:
+            self.unchanged.add(key)
+        else:
+            self.changed[key] = sql
+
+    def __len__(self) -> int:
+        return len(self.unchanged) + len(self.changed)
+
+
+@contextmanager
+def open_renderings(file: Path, parsed: Parsed) -> Iterator[Renderings]:
+    """Those of the project as it is now. New ones are stored at the end, if the file can be written."""
+    renderings = Renderings(key=digest(parsed.version, parsed.key, parsed.environment))
+    with suppress(OSError, ValidationError):
+        if (stored := Renderings.model_validate_json(file.read_bytes())).key == renderings.key:
+            renderings = stored
+    known = len(renderings)
+    yield renderings
+    if len(renderings) > known:
+        with suppress(OSError):
+            _write(file, renderings.model_dump_json())
+
+
 def environment_hashes(names: list[str]) -> dict[str, str]:
     return {name: digest(os.environ.get(name)) for name in names}
 
@@ -45,6 +79,10 @@ def load_parsed(file: Path, key: str) -> Parsed | None:
 def store_parsed(file: Path, parsed: Parsed) -> None:
     # A query at compile time can put values from rows into a model's SQL, so such SQL stays in memory.
     may_hold_values = any(compiled.queries for compiled in (parsed.compiled or {}).values())
+    _write(file, parsed.model_dump_json(exclude={"compiled"} if may_hold_values else None))
+
+
+def _write(file: Path, text: str) -> None:
     draft = file.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
-    draft.write_text(parsed.model_dump_json(exclude={"compiled"} if may_hold_values else None), encoding="utf-8")
+    draft.write_text(text, encoding="utf-8")
     draft.replace(file)

@@ -11,7 +11,8 @@ from typing import Any
 
 from datahub_twin.config import DbtConfig
 from datahub_twin.dbt.builders import builder_for
-from datahub_twin.dbt.cache import Parsed, environment_hashes, load_parsed, store_parsed
+from datahub_twin.dbt.cache import Parsed, environment_hashes, load_parsed, open_renderings, store_parsed
+from datahub_twin.dbt.changed_queries import Changes
 from datahub_twin.dbt.contents import contents_of
 from datahub_twin.dbt.files import source_files
 from datahub_twin.dbt.manifest import Manifest
@@ -19,6 +20,7 @@ from datahub_twin.dbt.other_projects import Ref, cross_project_refs, locate, plu
 from datahub_twin.dbt.processes import DbtProcesses
 from datahub_twin.dbt.profile import Profile, load_profile
 from datahub_twin.dbt.program import Program
+from datahub_twin.dbt.renderer import Renderer
 from datahub_twin.dbt.run_settings import RunSettings
 from datahub_twin.dbt.spelling import Spelling
 from datahub_twin.dbt.target_schema import PLACEHOLDER, target_schema
@@ -151,6 +153,14 @@ class DbtProject:
             else:
                 self.remember(compiled)
         return self._parsed.compiled or {}
+
+    def rendered(self, model: Node, changes: Changes) -> str | None:
+        return self._renderer.rendered(model, self.compiled()[model.id], changes)
+
+    @cached_property
+    def _renderer(self) -> Renderer:
+        stored = open_renderings(self._cache_file.with_suffix(".rendered.json"), self._parsed)
+        return Renderer(self._runner, lambda: self.worker, self._resources.enter_context(stored))
 
     def remember(self, compiled: Mapping[str, Compiled]) -> None:
         self._parsed.compiled = dict(compiled)

@@ -21,90 +21,19 @@ from dbt.task.run import ModelRunner, RunTask
 from dbt_common.exceptions import DbtRuntimeError
 from dbt_common.invocation import reset_invocation_id
 
+from datahub_twin.dbt.changed_queries import Changes
 from datahub_twin.dbt.recipes import Recipes
+from datahub_twin.dbt.relay import NotRelayed, Relay
 from datahub_twin.dbt.shortcuts import take_shortcuts
 from datahub_twin.dbt.spelling import Spelling
 from datahub_twin.dbt.worker_client import Recipe, Seed
-from datahub_twin.names import RelationName
 from datahub_twin.project.model import Compiled
-from datahub_twin.runners.protocol import Answer
-
-
-class _Unsupported(BaseException):
-    """Not an `Exception`, so that dbt cannot take it for a model's own error."""
-
-
-class _Relay:
-    """Stands in for both a driver's connection and its cursor."""
-
-    sfqid = sqlstate = None
-    """Some adapters read these of a cursor."""
-
-    def __init__(self, channel: Connection, spelling: Spelling) -> None:
-        self._channel, self._spelling = channel, spelling
-        self._answer = Answer(None, [])
-        self.looking_up = False
-        self.inspected: list[RelationName] = []
-        self.queries: list[str] = []
-
-    def execute(self, sql: str, bindings: Any = None, **_: Any) -> None:
-        if bindings:
-            raise _Unsupported("a macro runs a statement with bound values")
-        self._channel.send(("sql", sql, self.looking_up))
-        answer = self._channel.recv()
-        if answer is None:
-            raise DbtRuntimeError("The statement failed.")
-        if answer.description and not self.looking_up:
-            self.queries.append(sql)
-        self._answer = answer
-        self.description, self.statusmessage, self.rowcount = answer.description, answer.status, answer.rowcount
-
-    def listing(self, database: str | None, schema: str) -> Any:
-        self._channel.send(("listing", database, schema))
-        return self._channel.recv()
-
-    def fetchall(self) -> list[Any]:
-        return list(self._answer.rows)
-
-    def fetchmany(self, size: int) -> list[Any]:
-        return self.fetchall()[:size]
-
-    def fetchone(self) -> Any:
-        return next(iter(self._answer.rows), None)
-
-    def cursor(self) -> "_Relay":
-        return self
-
-    def rollback(self) -> None:
-        """Twin owns the transaction."""
-
-    close = commit = rollback
-
-    def open(self, connection: Any) -> Any:
-        connection.handle, connection.state = self, "open"
-        return connection
-
-    def watch(self, owner: type, method: str, names_a_relation: bool) -> None:
-        """Mark the statements of one of the adapter's methods as look-ups in the warehouse's own catalog."""
-        original = getattr(owner, method)
-
-        def watched(adapter: Any, *arguments: Any, **keywords: Any) -> Any:
-            relation = next(iter((*arguments, *keywords.values())))
-            if names_a_relation and getattr(relation, "identifier", None):
-                self.inspected.append(self._spelling.name(relation))
-            outer, self.looking_up = self.looking_up, True
-            try:
-                return original(adapter, *arguments, **keywords)
-            finally:
-                self.looking_up = outer
-
-        setattr(owner, method, watched)
 
 
 class _Service:
     """Each public method is a request that Twin can make."""
 
-    def __init__(self, task: Any, relay: _Relay, spelling: Spelling) -> None:
+    def __init__(self, task: Any, relay: Relay, spelling: Spelling) -> None:
         self._task, self._relay = task, relay
         self._config, self._manifest = task.config, task.manifest
         self._adapter = get_adapter(self._config)
@@ -153,6 +82,14 @@ class _Service:
 
     def compile(self, node_id: str) -> Compiled:
         return self._compile(self._fresh(node_id, "run", True))
+
+    def compile_with(self, node_id: str, changes: Changes) -> Compiled:
+        """Compile a model while the adapter lists columns as if they had changed."""
+        self._relay.changes = changes
+        try:
+            return self.compile(node_id)
+        finally:
+            self._relay.changes = ()
 
     def build(self, node_id: str, full_refresh: bool) -> Compiled:
         node = self._fresh(node_id, "snapshot" if node_id.startswith("snapshot.") else "run", full_refresh)
@@ -210,14 +147,14 @@ class _Service:
 
 def _serve(channel: Connection, spelling: Spelling) -> Callable[[Any], None]:
     def run(task: Any) -> None:
-        service = _Service(task, _Relay(channel, spelling), spelling)
+        service = _Service(task, Relay(channel, spelling), spelling)
         channel.send(("done", None))
         with suppress(EOFError, OSError):
             while True:
                 request, *arguments = channel.recv()
                 try:
                     channel.send(("done", service.answer(request, tuple(arguments))))
-                except _Unsupported as error:
+                except NotRelayed as error:
                     channel.send(("unsupported", str(error)))
                 except DbtRuntimeError as error:
                     channel.send(("failed", str(error)))

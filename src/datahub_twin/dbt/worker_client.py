@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ class Seed:
 
 
 class DbtWorker:
-    """Starts parsing at once, in the background. One thread at a time may use it."""
+    """Starts parsing at once, in the background. It serves one request at a time."""
 
     def __init__(
         self,
@@ -59,6 +60,7 @@ class DbtWorker:
         spelling: Spelling,
     ) -> None:
         self._project, self._original = project, original
+        self._turn = threading.Lock()
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -87,11 +89,15 @@ class DbtWorker:
 
         If dbt gives up on a node, that is a `StatementError` too, without the values that its queries had returned.
         """
+        with self._turn:
+            return self._call((request, *arguments), execute, listing)
+
+    def _call(self, request: tuple[Any, ...], execute: Execute | None, listing: Listing | None) -> Any:
         if self._parse_error:
             raise self._parse_error
         refusal: StatementError | None = None
         returned: list[Answer] = []
-        reply = self._exchange((request, *arguments))
+        reply = self._exchange(request)
         while reply[0] in ("sql", "listing"):
             answer: object = None
             if reply[0] == "listing":

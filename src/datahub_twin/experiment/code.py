@@ -2,15 +2,16 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from datahub_twin.config import Config
 from datahub_twin.errors import WarehouseError
 from datahub_twin.estate.model import Estate
 from datahub_twin.experiment.naming import Naming
-from datahub_twin.predict.model import Code, Constraints, Definition
+from datahub_twin.predict.model import Code, Constraints, Definition, Render
 from datahub_twin.project.consumers import mapped_consumers
 from datahub_twin.project.protocol import Project
+from datahub_twin.project.rendering import CannotRender, ColumnChange
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,21 @@ def gather_code(config: Config, estate: Estate, project: Project | None, dialect
         if test.unique_columns and len(test.inputs) == 1:
             keys[naming.asset(test.inputs[0])].add(test.unique_columns)
     unique = {name: tuple(sorted(found)) for name, found in keys.items()}
-    return Code(dialect, database, definitions, unique, builder=project.role)
+    return Code(dialect, database, definitions, unique, builder=project.role, render=_render(project, naming))
+
+
+def _render(project: Project, naming: Naming) -> Render:
+    nodes = {naming.asset(node.relation): node for node in project.contents.nodes}
+
+    def render(model: str, changes: Sequence[tuple[str, ColumnChange]]) -> str | None:
+        # A macro may look at a relation that the project does not declare.
+        inspected = project.compiled()[nodes[model].id].inspects
+        relations = {**naming.relations, **{naming.asset(relation): relation for relation in inspected}}
+        if any(asset not in relations for asset, _ in changes):
+            raise CannotRender("the project does not declare its input")
+        return project.rendered(nodes[model], [(relations[asset], change) for asset, change in changes])
+
+    return render
 
 
 def code_signatures(

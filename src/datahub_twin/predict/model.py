@@ -1,11 +1,14 @@
 """What predictors are given, and what they answer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from datahub_twin.evidence.records import Outcome
+from datahub_twin.project.rendering import ColumnChange
 
 PREDICTORS = ("table_lineage", "column_lineage", "twin")
+Render = Callable[[str, Sequence[tuple[str, ColumnChange]]], str | None]
+"""`Project.rendered`, with the names of assets for the model and its inputs."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Code:
     """By asset name, the sets of columns that tests declare unique."""
     builder: str | None = None
     """The role that builds the models. Where it is unknown, any role that loses a privilege may be that one."""
+    render: Render | None = None
+    """Without it, a model is taken to fail on any change to the columns that its macros look at."""
 
 
 @dataclass(frozen=True)

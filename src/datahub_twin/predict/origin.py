@@ -1,11 +1,11 @@
 """What a fault does to the asset that it hits, in the terms of `sql.flow`."""
 
-from datahub_twin.column_types import NUMBERS, TIMES, Family, family_of
+from datahub_twin.column_types import Family, family_of
 from datahub_twin.estate.model import Estate
 from datahub_twin.faults.base import Effect, Fault
 from datahub_twin.faults.values import UnseenValue
 from datahub_twin.names import matching
-from datahub_twin.predict.sql.flow import Difference, Harm
+from datahub_twin.predict.sql.flow import Difference, Harm, retyped
 from datahub_twin.predict.sql.shapes import Damage, Shape
 
 _HARMS = {
@@ -40,7 +40,9 @@ def first_damage(fault: Fault, estate: Estate, shape: Shape) -> list[Damage]:
             paths.append((*path[:-1], to.casefold()))
         return [Damage(column, Difference(Harm.ALTERED, keys)) for keys in paths]
     if harm is Harm.RETYPED:
-        return [Damage(column, each._replace(path=path)) for each in _retyped(family, family_of(to or "text"))]
+        return [Damage(column, each._replace(path=path)) for each in retyped(family, to or "text")]
+    if harm is Harm.RENAMED:
+        return [Damage(column, Difference(harm, path, to=to))]
     some_rows = harm in (Harm.NULLED, Harm.OVERWRITTEN) and getattr(fault, "share", 1) < 1
     if harm is Harm.NULLED and not (some_rows or path):
         harm = Harm.EMPTIED
@@ -50,12 +52,3 @@ def first_damage(fault: Fault, estate: Estate, shape: Shape) -> list[Damage]:
     if isinstance(fault, UnseenValue) and family is Family.TEXT:
         harms.append(Harm.UNREADABLE)
     return [Damage(column, Difference(each, path)) for each in harms]
-
-
-def _retyped(old: Family | None, new: Family) -> list[Difference]:
-    if old is new and new in (Family.INTEGER, Family.TEXT):
-        return [Difference(Harm.WIDENED)]
-    if any(old in kin and new in kin for kin in (NUMBERS, TIMES)):
-        # Operators still apply, but may round or divide differently.
-        return [Difference(Harm.OVERWRITTEN), Difference(Harm.WIDENED)]
-    return [Difference(Harm.RETYPED, was=None if old is Family.OTHER else old)]

@@ -9,6 +9,15 @@ from datahub_twin.predict.sql.flow import ROWS, Difference, Harm
 from datahub_twin.predict.sql.shapes import Damage
 
 FAILS = Damage(None, Difference(Harm.ERROR))
+EVERYTHING = tuple(Damage(None, Difference(harm)) for harm in (Harm.LOST, Harm.GAINED, Harm.ALTERED))
+BREAKS = (Harm.GONE, Harm.RENAMED, Harm.RETYPED)
+_ROWS_THAT = {
+    Harm.LOST: "lost",
+    Harm.GAINED: "new",
+    Harm.REPEATED: "more or fewer",
+    Harm.THINNED: "fewer",
+    Harm.DUPLICATED: "repeated",
+}
 
 
 class AssetDamage(NamedTuple):
@@ -26,6 +35,21 @@ def column_of(damage: Damage) -> str | None:
     """The damaged column. If the catalog does not list it, its name is the first step of the path."""
     path = damage.difference.path
     return damage.column or (path[0] if path else None)
+
+
+def changes_a_column(damage: Damage) -> bool:
+    return damage.difference.harm in BREAKS and not damage.difference.path
+
+
+def damage_everything(name: str, why: str) -> list[Step]:
+    return [(AssetDamage(name, damage), why) for damage in EVERYTHING]
+
+
+def subject(name: str, damage: Damage) -> str:
+    """What is damaged, in words, such as "lost rows of orders"."""
+    if damage.difference.harm in ROWS:
+        return f"{_ROWS_THAT[damage.difference.harm]} rows of {name}"
+    return ".".join(filter(None, (name, damage.column, *damage.difference.path)))
 
 
 def victim(name: str, damages: list[Damage], blocker: Step | None, causes: Causes, first: Hop, via: set[str]) -> Victim:

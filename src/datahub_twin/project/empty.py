@@ -6,6 +6,7 @@ from datahub_twin.names import RelationName
 from datahub_twin.project.methods import Method
 from datahub_twin.project.model import Compiled, Contents, DataTest, Node
 from datahub_twin.project.protocol import CheckStatus, ModelBuilder
+from datahub_twin.project.rendering import CannotRender, ColumnChange
 from datahub_twin.runners.protocol import Shadow
 
 
@@ -15,6 +16,9 @@ class EmptyProject:
 
     def compiled(self) -> Mapping[str, Compiled]:
         return {}
+
+    def rendered(self, model: Node, changes: Sequence[tuple[RelationName, ColumnChange]]) -> str | None:
+        raise CannotRender("there is no project")
 
     def warm_up(self) -> None:
         pass

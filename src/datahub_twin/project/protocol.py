@@ -7,6 +7,7 @@ from datahub_twin.errors import TwinError
 from datahub_twin.names import RelationName
 from datahub_twin.project.methods import Method
 from datahub_twin.project.model import Compiled, Contents, DataTest, Node
+from datahub_twin.project.rendering import ColumnChange
 from datahub_twin.runners.protocol import Shadow, StatementError
 
 CheckStatus = Literal["pass", "warn", "fail", "error"]
@@ -63,6 +64,9 @@ class Project(Protocol):
 
     def compiled(self) -> Mapping[str, Compiled]:
         """Each model's SQL, by its id. One that does not compile is left out."""
+
+    def rendered(self, model: Node, changes: Sequence[tuple[RelationName, ColumnChange]]) -> str | None:
+        """A compiled model's SQL if these columns changed; None if it then fails. May raise `CannotRender`."""
 
     def warm_up(self) -> None:
         """Start in the background what a builder will need."""

@@ -23,7 +23,6 @@ catalog does not list.
     ...     new_ids=count(),
     ...     table=lambda table: orders,
     ...     query=queries.query,
-    ...     adaptation=lambda column, asset: None,
     ...     stars_are_fixed=False,
     ... )
     >>> orders = shapes.rowset_of("orders", shape, statement)
@@ -57,7 +56,7 @@ The column is emptied, so the condition is null, so rows that passed are lost, a
 whole group may be lost, and the sum of one that remains may differ. Nothing reaches `cust`.
 
 **5. `analysis.Analysis` does steps 2 to 4**, and is what the predictor calls. Each effect is damage again, which
-`predict.twin` hands to the model's readers, together with the model's shape. That has gained a key from the GROUP BY.
+`predict.steps` hands to the model's readers, together with the model's shape. That has gained a key from the GROUP BY.
 
     >>> parsed = analysis.ParsedSql(analysis.parse([sql], "postgres"))
     >>> model = analysis.Analysis(parsed, asset_of=lambda table: table.name, shape_of=lambda asset: shape)
@@ -68,6 +67,6 @@ whole group may be lost, and the sum of one that remains may differ. Nothing rea
     >>> model.shape.keys
     ((('cust',), True),)
 
-Four modules had no part in this. `branches` keeps the branches of a union apart, and `templates` is for columns that a
-macro wrote. `syntax` refuses SQL that is not modelled, and `unmodelled` says which columns such SQL could read.
+Four modules had no part in this. `branches` keeps the branches of a union apart, and `rewrites` compares two versions
+of what a macro wrote. `syntax` refuses SQL that is not modelled, and `unmodelled` says which columns it could read.
 """

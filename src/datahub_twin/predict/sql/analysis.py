@@ -1,8 +1,8 @@
 """Takes one asset's SQL, and gives an `Analysis` that answers what damage to an input does to the asset."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import count
 
 import sqlglot
@@ -17,7 +17,6 @@ from datahub_twin.predict.sql.rowsets import Rowset, Unsupported
 from datahub_twin.predict.sql.scopes import QueryScope, Statement
 from datahub_twin.predict.sql.shapes import Damage, Shape, entries, exits, rowset_of, shape_from
 from datahub_twin.predict.sql.syntax import mark_columns, require_understood
-from datahub_twin.predict.sql.templates import Adaptation, Template
 
 _DECIDES_THE_SQL = turn((*VALUES, Harm.RETYPED, *ROWS), *MEMBERS)
 _CARRYING_CLAUSES = (None, "a subquery", "a table function")
@@ -30,10 +29,10 @@ class ParsedSql:
     statements: tuple[exp.Expr, ...]
     lookups: tuple[exp.Expr, ...] = ()
     """The queries whose results the SQL was generated from."""
-    template: Template | None = None
-    inspects: frozenset[str] = frozenset()
     stored: bool = False
     """It is a view's definition, as the warehouse keeps it."""
+    marks: Mapping[int, Sequence[Difference]] = field(default_factory=dict)
+    """As `Rewrite.marks`."""
 
 
 def parse(texts: Sequence[str], dialect: str) -> tuple[exp.Expr, ...]:
@@ -66,11 +65,11 @@ class Analysis:
     ) -> None:
         for tree in (*sql.statements, *sql.lookups):
             require_understood(tree)
-        self._sql, self._asset_of, self._shape_of = sql, asset_of, shape_of
+        self._asset_of, self._shape_of = asset_of, shape_of
         self._inputs: dict[str, Rowset] = {}
         self._outputs: dict[Vertex, list[tuple[str | None, int | None]]] = defaultdict(list)
         self._answers: dict[tuple[str, Damage], Mapping[Damage, str]] = {}
-        self._statement = Statement(Vertex(), count(), self._table, query, self._adaptation, sql.stored)
+        self._statement = Statement(Vertex(), count(), self._table, query, sql.stored, sql.marks)
         top = QueryScope(self._statement, Rowset((), Vertex()))
         try:
             results = [query(statement, top) for statement in sql.statements]
@@ -83,8 +82,10 @@ class Analysis:
         for result in results:
             for vertex, column, branch in exits(result):
                 self._outputs[vertex].append((column, branch))
-        for result in looked_up:
-            for vertex in (result.rows, *(field.value.vertex for field in result.fields)):
+        for lookup, result in zip(sql.lookups, looked_up, strict=True):
+            if _asks_only_for_columns(lookup):
+                continue
+            for vertex in (result.rows, *(each.value.vertex for each in result.fields)):
                 self._regenerated.take(vertex, _DECIDES_THE_SQL, "a query that the model runs to write its SQL")
         self.shape = shape_from(results[0]) if len(results) == 1 else Shape()
 
@@ -96,15 +97,7 @@ class Analysis:
     def effects(self, asset: str, damage: Damage) -> Mapping[Damage, str]:
         """What damage to an input does to this asset, each with the clause through which it comes."""
         if (asset, damage) not in self._answers:
-            found: dict[Damage, str] = {}
-            for start, first in entries(self._inputs[asset], damage):
-                for (vertex, difference), clause in trace(start, first).items():
-                    if difference.harm is Harm.REORDERED:
-                        continue
-                    for column, branch in self._outputs.get(vertex, ()):
-                        where = clause or ("FROM" if first.harm in ROWS else "SELECT")
-                        found.setdefault(Damage(column, difference, branch), where)
-            self._answers[asset, damage] = found
+            self._answers[asset, damage] = self._follow(entries(self._inputs[asset], damage), "SELECT")
         return self._answers[asset, damage]
 
     def carries(self, asset: str, damage: Damage) -> bool:
@@ -117,6 +110,21 @@ class Analysis:
         reached = reachable(entries(self._inputs[asset], damage), onward)
         return any(column for vertex, _ in reached for column, _ in self._outputs.get(vertex, ()))
 
+    def effects_of_marks(self, where: str) -> Mapping[Damage, str]:
+        """What the entries that a macro has rewritten do to this asset. `where` stands in if no clause is to blame."""
+        return self._follow(self._statement.marked, where)
+
+    def _follow(self, starts: Iterable[tuple[Vertex, Difference]], default: str) -> Mapping[Damage, str]:
+        found: dict[Damage, str] = {}
+        for start, first in starts:
+            for (vertex, difference), clause in trace(start, first).items():
+                if difference.harm is Harm.REORDERED:
+                    continue
+                for column, branch in self._outputs.get(vertex, ()):
+                    where = clause or ("FROM" if first.harm in ROWS else default)
+                    found.setdefault(Damage(column, difference, branch), where)
+        return found
+
     def _table(self, table: exp.Table) -> Rowset:
         asset = self._asset_of(table)
         if asset is None:
@@ -125,14 +133,10 @@ class Analysis:
             self._inputs[asset] = rowset_of(asset, self._shape_of(asset), self._statement)
         return self._inputs[asset]
 
-    def _adaptation(self, column: exp.Column, asset: str) -> Adaptation | None:
-        template, position = self._sql.template, column.this.meta.get("end")
-        if template is None or asset not in self._sql.inspects or position is None:
-            return None
-        if not any(column.root() is statement.root() for statement in self._sql.statements):
-            return None
-        entry: exp.Expr = column
-        while isinstance(entry.parent, exp.Alias | exp.Cast | exp.Paren):
-            entry = entry.parent
-        listed = isinstance(entry.parent, exp.Select) and entry.arg_key == "expressions"
-        return template.adaptation(column.name, position, self._shape_of(asset).columns, listed)
+
+def _asks_only_for_columns(lookup: exp.Expr) -> bool:
+    """Whether a query returns no row, whatever its inputs hold."""
+    limit, where = lookup.args.get("limit"), lookup.args.get("where")
+    if isinstance(limit, exp.Limit) and limit.expression == exp.Literal.number(0):
+        return True
+    return where is not None and where.this.sql() in ("FALSE", "1 = 0", "0 = 1", "1 = 2")

@@ -24,7 +24,6 @@ from datahub_twin.predict.sql.flow import (
 )
 from datahub_twin.predict.sql.rowsets import VARIES, Numbering, Rowset, UniqueKey, Unsupported, Value
 from datahub_twin.predict.sql.scopes import QueryScope
-from datahub_twin.predict.sql.templates import Adaptation
 
 ANY_VALUE = turn(VALUES, Harm.ALTERED)
 SORTED_BY = turn((*VALUES, Harm.RETYPED), Harm.ALTERED)
@@ -33,7 +32,6 @@ _STRICT = turn(OTHER_VALUES, Harm.ALTERED) | keep(Harm.NULLED)
 _WIDENS = keep(Harm.WIDENED)
 _CAST = keep(*VALUES, Harm.EMPTIED)
 _STAYS_UNREADABLE = keep(Harm.UNREADABLE)
-_FILLED = SAME | turn((Harm.GONE, Harm.RENAMED), Harm.EMPTIED)
 _ANYTHING = turn((*VALUES, *TYPES, *ROWS, Harm.REORDERED), Harm.ALTERED)
 _READS_BACK = {
     Family.DATE: TIMES,
@@ -88,12 +86,7 @@ def _column(node: exp.Column, scope: QueryScope) -> Value:
     value, path = scope.lookup([part.name for part in node.parts])
     if path:
         value = scope.part(scope.statement.needs(value, scope.clause), path)
-    adaptation = scope.statement.adaptation(node, value.origin[0]) if value.origin else None
-    if adaptation is Adaptation.FILLED:
-        return value._replace(vertex=Vertex().take(value.vertex, _FILLED, path=()), origin=None)
-    if adaptation is Adaptation.OMITTED:
-        return value._replace(generated=True)
-    return scope.statement.needs(value, scope.clause)._replace(generated=False)
+    return scope.statement.needs(value, scope.clause)._replace(rewritten=False)
 
 
 def _part(document: Value, keys: list[str], scope: QueryScope) -> Value:
@@ -103,9 +96,6 @@ def _part(document: Value, keys: list[str], scope: QueryScope) -> Value:
 
 def _cast(node: exp.Cast, scope: QueryScope) -> Value:
     value = evaluate(node.this, scope)
-    if value.generated:
-        # The macro took the type from the input too.
-        return value
     # This is only a spelling that `family_of` knows. The type was parsed in the warehouse's own dialect.
     family = family_of(node.to.sql(dialect="postgres"))
     rule = _CAST | _STAYS_UNREADABLE if family is Family.TEXT else _CAST

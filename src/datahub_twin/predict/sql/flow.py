@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from datahub_twin.column_types import Family
+from datahub_twin.column_types import NUMBERS, TIMES, Family, family_of
 
 
 class Harm(IntEnum):
@@ -87,6 +87,19 @@ class Difference(NamedTuple):
     """Where within a document or a struct, in folded case; empty for the whole value."""
     was: Family | None = None
     """The family of a retyped column before the fault."""
+    to: str | None = None
+    """The new name of a renamed column, or the new type of a retyped or widened one, where it is known."""
+
+
+def retyped(old: Family | None, to: str) -> list[Difference]:
+    """How a column of the family `old` differs once it has the type `to`."""
+    new = family_of(to)
+    if old is new and new in (Family.INTEGER, Family.TEXT):
+        return [Difference(Harm.WIDENED, to=to)]
+    if any(old in kin and new in kin for kin in (NUMBERS, TIMES)):
+        # Operators still apply, but may round or divide differently.
+        return [Difference(Harm.OVERWRITTEN), Difference(Harm.WIDENED, to=to)]
+    return [Difference(Harm.RETYPED, was=None if old is Family.OTHER else old, to=to)]
 
 
 class Edge(NamedTuple):
@@ -101,7 +114,7 @@ class Edge(NamedTuple):
 
     def carry(self, difference: Difference) -> list[Difference]:
         """What a difference at this edge's source becomes at its target; nothing if it stops here."""
-        harm, path, was = difference
+        harm, path, was, to = difference
         if self.path is None:
             # A harmed part leaves a document that differs, but that is neither null nor gone.
             if path:
@@ -114,7 +127,9 @@ class Edge(NamedTuple):
             harm = Harm.NULLED
         if harm is Harm.RETYPED and was in self.restores:
             return []
-        return [Difference(new, path, was if new is Harm.RETYPED else None) for new in self.rule.get(harm, ())]
+        return [
+            Difference(new, path, was, to) if new is harm else Difference(new, path) for new in self.rule.get(harm, ())
+        ]
 
 
 class Vertex:

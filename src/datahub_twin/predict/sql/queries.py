@@ -105,9 +105,10 @@ def _branches(node: exp.SetOperation) -> list[exp.Expr]:
 def _set_column(values: list[Value], by_name: bool, clause: str | None, union: int | None, scope: QueryScope) -> Value:
     """One column of a set operation. Its branches must agree in number and type, unless they change together."""
     origin = values[0].origin if len({value.origin for value in values}) == 1 else None
+    together = origin is not None or all(value.rewritten for value in values)
     parts = []
     for index, value in enumerate(values):
-        padded = origin is None and (by_name or value.generated)
+        padded = by_name and not together
         if padded:
             rule = _PADDED
         elif index == 0:
@@ -115,7 +116,7 @@ def _set_column(values: list[Value], by_name: bool, clause: str | None, union: i
         else:
             rule = _NAMED_BY_THE_FIRST
         parts.append(Vertex().take(value.vertex, rule, path=()))
-        if origin is None and clause:
+        if clause and not together:
             scope.statement.fails_on(value, WRONG_TYPE if padded else WRONG_TYPE | _MISALIGNED, clause)
     split = united(union or 0, parts, [value.label for value in values])
     return scope.statement.column(split.whole)._replace(origin=origin, branches=None if union is None else split)

@@ -68,8 +68,8 @@ class Value(NamedTuple):
     """It is `row_number() ... = 1`. It shares the row number's id, but is part of a key only where it is true."""
     numbering: Numbering | None = None
     """Set for `row_number()`, and for `row_number() ... = 1`."""
-    generated: bool = False
-    """A macro listed it after looking at the input's columns."""
+    rewritten: bool = False
+    """A macro has written its entry in the select list differently, since an input's column has changed."""
     determined_by: tuple[UniqueKey, ...] = ()
     """The keys of the table that it came from, which go on deciding it after a join has repeated its rows."""
     hashes: frozenset[int] | None = None

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from datahub_twin.predict.sql.flow import SAME, Harm, Rule, Vertex, turn
+from datahub_twin.predict.sql.flow import SAME, Difference, Harm, Rule, Vertex, turn
 from datahub_twin.predict.sql.rowsets import Field, Rowset, UniqueKey, Value, either, fields_named
-from datahub_twin.predict.sql.templates import Adaptation
 
 _MISSING = turn((Harm.GONE, Harm.RENAMED), Harm.ERROR)
 
@@ -24,10 +23,12 @@ class Statement:
     table: Callable[[exp.Table], Rowset]
     query: Callable[[exp.Expr, QueryScope], Rowset]
     """Analyses a nested query. It is handed in because queries and expressions hold each other."""
-    adaptation: Callable[[exp.Column, str], Adaptation | None]
-    """How a mention of an asset's column would change if the column went."""
     stars_are_fixed: bool
     """A stored view keeps the columns that `*` stood for when it was made."""
+    marks: Mapping[int, Sequence[Difference]] = field(default_factory=dict)
+    """As `Rewrite.marks`."""
+    marked: list[tuple[Vertex, Difference]] = field(default_factory=list)
+    """Collects where each of those differences begins."""
 
     def value(self, vertex: Vertex, reads: frozenset[int]) -> Value:
         """A new value, computed from those whose ids it `reads`."""
@@ -37,6 +38,14 @@ class Statement:
         """A value that is computed from nothing else in its row."""
         value_id = next(self.new_ids)
         return Value(vertex, value_id, frozenset({value_id}))
+
+    def entry(self, item: exp.Expr, value: Value) -> Value:
+        """The value of an entry in a select list. One that a macro has rewritten is a new column."""
+        if id(item) not in self.marks:
+            return value
+        vertex = Vertex().take(value.vertex, SAME, path=())
+        self.marked.extend((vertex, difference) for difference in self.marks[id(item)])
+        return self.column(vertex)._replace(rewritten=True)
 
     def fails_on(self, value: Value, rule: Rule, clause: str) -> None:
         """Record that the statement fails on those harms to `value` that `rule` turns into `ERROR`."""

@@ -105,7 +105,7 @@ def _fields(item: exp.Expr, scope: QueryScope) -> Iterator[Field]:
         return
     star = item.this if isinstance(item, exp.Column) else item
     if not isinstance(star, exp.Star):
-        yield Field(_name(item), evaluate(item, scope))
+        yield Field(output_name(item), scope.statement.entry(item, evaluate(item, scope)))
         return
     table = item.text("table")
     fields = scope.fields_of(table) if table else [f for f in scope.rowset.fields if not f.hidden]
@@ -127,7 +127,7 @@ def _fields(item: exp.Expr, scope: QueryScope) -> Iterator[Field]:
         yield Field(field.name, evaluate(replaced[field.name], scope) if field.name in replaced else field.value)
 
 
-def _name(item: exp.Expr) -> str:
+def output_name(item: exp.Expr) -> str:
     """The name of an output column: its alias, else that of the column or the function in it."""
     while isinstance(item, exp.Cast | exp.Paren | exp.Window | exp.Filter):
         item = item.this
@@ -195,7 +195,6 @@ def _grouped_by(term: exp.Expr, entries: Sequence[tuple[exp.Expr, Field]], scope
     is_alias = isinstance(term, exp.Column) and not term.table and not scope.lists(term.name)
     for item, field in entries:
         if item.unalias().unnest() == term.unnest() or (is_alias and item.alias == term.name):
-            # Naming it here fails even where a macro wrote the select list's own mention.
             return scope.statement.needs(field.value, scope.clause)
     return evaluate(term, scope)
 
@@ -206,8 +205,7 @@ def _by_position(number: exp.Expr, fields: Sequence[Field], scope: QueryScope) -
         raise Unsupported(f"{scope.clause} {number.name} of columns that are unknown")
     # Once a star loses a column, the positions after it mean other columns.
     for field in earlier:
-        if not field.value.generated:
-            scope.statement.fails_on(field.value, turn((Harm.GONE,), Harm.ERROR), scope.clause)
+        scope.statement.fails_on(field.value, turn((Harm.GONE,), Harm.ERROR), scope.clause)
     return earlier[-1].value
 
 
