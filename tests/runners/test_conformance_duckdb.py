@@ -2,7 +2,7 @@
 
 import pytest
 
-from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance
+from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance
 from tests.runners.duckdb.source import DuckdbFile
 
 
@@ -20,4 +20,8 @@ class TestCleanup(CleanupConformance):
 
 
 class TestDbt(DbtConformance):
+    pass
+
+
+class TestLoading(LoadingConformance):
     pass

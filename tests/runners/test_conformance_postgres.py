@@ -2,7 +2,7 @@
 
 import pytest
 
-from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, Source
+from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance, Source
 from tests.support.postgres import create_source
 
 OBJECTS = "select datname from pg_database union all select rolname from pg_roles"
@@ -25,6 +25,9 @@ class PostgresSource(Source):
     def execute(self, sql):
         return self._database.execute(sql) or []
 
+    def seal(self, table):
+        self.execute(f"revoke select on {table} from reader")
+
     def objects(self):
         return [name for (name,) in self.execute(OBJECTS)]
 
@@ -43,4 +46,8 @@ class TestCleanup(CleanupConformance):
 
 
 class TestDbt(DbtConformance):
+    pass
+
+
+class TestLoading(LoadingConformance):
     pass

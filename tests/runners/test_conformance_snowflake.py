@@ -2,7 +2,7 @@
 
 import pytest
 
-from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance
+from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance
 from tests.runners.snowflake.source import REAL_URL, in_real_account, on_stand_in
 from tests.runners.snowflake.stand_in import stand_in
 
@@ -28,4 +28,8 @@ class TestCleanup(CleanupConformance):
 
 
 class TestDbt(DbtConformance):
+    pass
+
+
+class TestLoading(LoadingConformance):
     pass

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from datahub_twin.names import RelationName
+
 _KILLED_RUN = """
 import json, os, pathlib, signal, sys
 from datahub_twin.conformance.harness import break_and_then
@@ -39,6 +41,10 @@ class Traits:
     """dbt's incremental models can be run on what they hold, so that latent damage is told from the rest."""
     hook: str | None = "analyze {{ this }}"
     """A harmless dbt post-hook of a table; None if hooks are not run."""
+    declares_keys: bool = True
+    """A table can declare `not null`, and primary, unique and foreign keys."""
+    keeps_row_order: bool = True
+    """A small table gives its rows in the order in which they were written."""
 
 
 class Source(ABC):
@@ -65,6 +71,12 @@ class Source(ABC):
     @abstractmethod
     def objects(self) -> Collection[str]:
         """Name all that a run could leave behind outside the temporary folder: databases, schemas, roles, files."""
+
+    def seal(self, table: RelationName) -> None:  # noqa: B027
+        """Make any read of a table's rows by Twin fail, and leave its definition readable.
+
+        With it, the suite proves that no row is read for generated rows. Without it, only that none shows.
+        """
 
     def kill_a_run(self, config: Mapping[str, Any], root: Path, temporary: Path) -> None:
         """Have a process die in mid-experiment. Override it for a warehouse that a second process cannot reach."""

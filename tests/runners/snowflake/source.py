@@ -15,11 +15,14 @@ from datahub_twin.conformance import Source, Traits
 from datahub_twin.runners.snowflake.account import Account
 
 REAL_URL = os.environ.get("TWIN_TEST_SNOWFLAKE_URL")
+NOT_ALLOWED = ("SQL access control error: Insufficient privileges to operate on table", 3001, "42501")
 
 
 class SnowflakeDatabase(Source):
     schema = "PUBLIC"
-    traits = Traits(upper_case=True, views_store_star=False, text_adds_up=True, json_type="variant")
+    traits = Traits(
+        upper_case=True, views_store_star=False, text_adds_up=True, json_type="variant", keeps_row_order=False
+    )
 
     def __init__(self, name, warehouse, owner):
         self.name, self._warehouse, self._owner = name, warehouse, owner
@@ -45,6 +48,10 @@ class SnowflakeDatabase(Source):
     def send(self, sql):
         return self._owner.cursor().execute(sql).fetchall()
 
+    def seal(self, table):
+        """On a real account, this leaves Twin's role only REFERENCES."""
+        self.take_select(f"{self.name}.{table}")
+
     def objects(self):
         with closing(connect(self._warehouse)) as twin:
             rows = twin.cursor(snowflake.connector.DictCursor).execute("show databases like 'twin_shadow_%'")
@@ -66,6 +73,13 @@ def on_stand_in(stand_in, options=""):
         source = SnowflakeDatabase(name, warehouse, owner)
         # DuckDB, under fakesnow, ignores the case even of quoted names, and adds up no text.
         source.traits = replace(source.traits, case_tells_columns_apart=False, text_adds_up=False)
+
+        def take_select(table):
+            # Nothing but DESCRIBE may name the table, and nothing may clone its database.
+            pattern = r"\W+".join(table.split(".")[1:])
+            stand_in.failures[rf'(?is)^(?!describe ).*(\b{pattern}\b|clone "{name}")'] = NOT_ALLOWED
+
+        source.take_select = take_select
         yield source
 
 
@@ -90,7 +104,11 @@ def in_real_account():
                     source.send(f"grant select on all {kind} in schema {name}.public to role {role}")
                 return rows
 
-            source.execute = granting
+            def take_select(table):
+                source.send(f"revoke select on table {table} from role {role}")
+                source.send(f"grant references on table {table} to role {role}")
+
+            source.execute, source.take_select = granting, take_select
             yield source
         finally:
             source.send(f"drop database {name}")

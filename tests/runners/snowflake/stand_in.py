@@ -1,7 +1,7 @@
 """fakesnow's server, which the real connector talks to, and what it lacks of Snowflake.
 
 Each addition follows Snowflake's documentation, and answers one exact form of statement. So the tests show that Twin
-sends that form, and not that Snowflake takes it. Nothing enforces a grant or a time limit, and a clone is a copy.
+sends that form, and not that Snowflake takes it. Nothing enforces a grant or a session's time limit; a clone is a copy.
 """
 
 import gzip
@@ -14,7 +14,9 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import duckdb
+import pyarrow
 import uvicorn
+from fakesnow.arrow import timestamp_to_sf_struct
 from fakesnow.cursor import FakeSnowflakeCursor
 from fakesnow.server import app as fakesnow_app
 from fakesnow.server import sessions, shared_fs
@@ -85,6 +87,9 @@ class StandIn:
             rf"select table_schema, table_name, iff.* from {NAME}\.information_schema\.tables .*": self._show_kinds,
             f"create transient database {NAME} clone {NAME} ignore hybrid tables"
             f" data_retention_time_in_days = 0 comment = {TEXT}": self._clone,
+            f"create transient database {NAME} data_retention_time_in_days = 0 comment = {TEXT}": self._create,
+            rf"show (primary|unique|imported) keys in schema {NAME}\.{NAME}": self._show_keys,
+            r"(create table .*references )\w+\.(\w+\.\w+.*)": lambda cursor, *parts: "".join(parts),
             rf"describe table {NAME}\.{NAME}\.{NAME}": self._describe,
             "create transient (schema .*)": lambda cursor, rest: f"create {rest}",
             f"alter database {NAME} set comment = {TEXT}": self._comment,
@@ -171,6 +176,27 @@ class StandIn:
         self.databases[name] = comment, "TWIN"
         return f"use database {name}"
 
+    def _create(self, cursor, name, comment):
+        self.databases[name] = comment, "TWIN"
+        return f"create database {name}"
+
+    def _show_keys(self, cursor, kind, database, schema):
+        """fakesnow looks only in the current database, numbers no column, and knows no foreign key."""
+        constraints = cursor._duck_conn.execute(
+            "select table_name, constraint_name, constraint_column_names, referenced_table, referenced_column_names"
+            " from duckdb_constraints() where (database_name, schema_name, constraint_type) = (?, ?, ?)",
+            [database, schema, {"primary": "PRIMARY KEY", "unique": "UNIQUE", "imported": "FOREIGN KEY"}[kind]],
+        ).fetchall()
+        rows = [
+            (table, key, column, place, database, schema, parent or "", parents[place - 1] if parents else "")
+            for table, key, columns, parent, parents in constraints
+            for place, column in enumerate(columns, 1)
+        ]
+        if kind == "imported":
+            parent = ("pk_database_name", "pk_schema_name", "pk_table_name", "pk_column_name")
+            return _rows(("fk_table_name", "fk_name", "fk_column_name", "key_sequence", *parent), rows[::-1])
+        return _rows(("table_name", "constraint_name", "column_name", "key_sequence"), [row[:4] for row in rows[::-1]])
+
     def _comment(self, cursor, name, comment):
         self.databases[name] = comment, self.databases[name][1]
         return "select 'ok'"
@@ -200,6 +226,8 @@ def _rows(columns, rows):
 
 def _functions(node):
     """Snowflake's functions that fakesnow lacks, in DuckDB's terms."""
+    if isinstance(node, exp.DataType) and node.is_type("binary"):
+        return exp.DataType.build("binary")
     name = (node.name if isinstance(node, exp.Anonymous) else node.key).lower() if isinstance(node, exp.Func) else ""
     if name not in ("hashagg", "tochar", *FUNCTIONS):
         return node
@@ -211,6 +239,12 @@ def _functions(node):
         is_rounding = parts[-1].name == "9.9999999999EEEEE"
         return exp.var(f"printf('%.10e', {parts[0].sql('duckdb')})") if is_rounding else node
     return exp.var(f"{FUNCTIONS[name]}({', '.join(part.sql('duckdb') for part in parts[:3])})")
+
+
+def _with_nulls(times):
+    """fakesnow would send a null timestamp as 1970."""
+    parts = timestamp_to_sf_struct(times)
+    return pyarrow.StructArray.from_arrays(parts.flatten(), fields=list(parts.type), mask=parts.field(0).is_null())
 
 
 @contextmanager
@@ -230,6 +264,8 @@ def stand_in():
             # fakesnow gives the rows that were written as the size of the answer, which the connector checks.
             cursor._rowcount = cursor._arrow_table.num_rows
             return cursor
+        except duckdb.InterruptException:
+            refusal = ProgrammingError("SQL execution canceled", 604, "57014")
         except duckdb.DataError as error:
             value = re.search("'.*'", str(error).splitlines()[0])
             refusal = ProgrammingError(f"Numeric value {value and value[0]} is not recognized", 100038, "22018")
@@ -257,6 +293,9 @@ def stand_in():
                 message = {**message, "body": message["body"].replace(b'"token"', b'"sessionId":1,"token"')}
             await send(message)
 
+        if scope["path"].endswith("abort-request"):
+            for session in sessions.values():
+                session._duck_conn.interrupt()
         await fakesnow_app(scope, recording, completing)
 
     runner = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
@@ -266,6 +305,7 @@ def stand_in():
         patch.object(FakeSnowflakeCursor, "_transform", lambda c, e, p: transform(c, e, p).transform(_functions)),
         # To let `sum` take text, fakesnow makes every sum a float.
         patch("fakesnow.transforms.numeric_agg_implicit_cast", lambda node: node),
+        patch("fakesnow.arrow.timestamp_to_sf_struct", _with_nulls),
     ):
         thread.start()
         try:

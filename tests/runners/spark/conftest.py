@@ -39,6 +39,7 @@ class SparkSource(Source):
         text_adds_up=True,
         json_type=None,  # sqlglot cannot write the suite's JSON for Spark, so VARIANT has a test of its own.
         hook="analyze table {{ this }} compute statistics",
+        declares_keys=False,
     )
 
     def __init__(self, cluster, way):
@@ -60,6 +61,12 @@ class SparkSource(Source):
     def objects(self):
         folders = [path.name for path in self._cluster.folder.iterdir()]
         return [*(name for (name,) in self.execute("show namespaces")), *folders]
+
+    def seal(self, table):
+        files = list((self._cluster.folder / f"{table.schema}.db" / table.table).glob("*.parquet"))
+        assert files
+        for file in files:
+            file.write_bytes(b"no longer Parquet")
 
     def kill_a_run(self, config, root, temporary):
         # Another process reaches this one's Spark through Connect.

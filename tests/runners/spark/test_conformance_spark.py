@@ -8,7 +8,7 @@ import os
 import psutil
 import pytest
 
-from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance
+from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance
 
 pytestmark = pytest.mark.spark
 second_way = pytest.mark.skipif(not os.environ.get("TWIN_SPARK_BOTH_WAYS"), reason="TWIN_SPARK_BOTH_WAYS is not set")
@@ -45,4 +45,13 @@ class TestCleanupOverConnect(CleanupConformance):
 
 
 class TestDbtOverConnect(DbtConformance):
+    way = "connect"
+
+
+@second_way
+class TestLoading(LoadingConformance):
+    way = "local"
+
+
+class TestLoadingOverConnect(LoadingConformance):
     way = "connect"

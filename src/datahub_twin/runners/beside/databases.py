@@ -8,6 +8,8 @@ from datahub_twin.errors import DbtError
 from datahub_twin.names import RelationName
 from datahub_twin.runners.protocol import Check, Gap, ProjectDatabases, Refused, Relation, StatementError
 
+GENERATED_ROWS = "use generated rows (--rows generated)"
+"""The way out that messages offer where real rows cannot be had, or cost too much."""
 _LOOK_UPS = "information_schema"
 _OR_ALLOW = "; or, to read it live, add it to warehouse.allow"
 
@@ -43,6 +45,8 @@ class Boundary:
     """Those that are shadowed besides the engine's own."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """For a database that was wanted and is not shadowed: why, and what helps."""
+    reads_live: bool = True
+    """Whether a table that `warehouse.allow` names may be read where it is."""
 
     def refusal(self, name: RelationName, gaps: Iterable[Gap]) -> StatementError:
         """The error for reading a relation that the shadow does not have."""
@@ -50,7 +54,8 @@ class Boundary:
             return OutsideShadow(f"it reads {name}, which describes the live source and would see no fault")
         if name.database and name.database not in self.databases:
             why = self.left_out.get(name.database, f"add {name.database} to warehouse.databases")
-            return OutsideShadow(f"it reads {name}, whose database is not shadowed: {why}{_OR_ALLOW}")
+            why += _OR_ALLOW if self.reads_live else ""
+            return OutsideShadow(f"it reads {name}, whose database is not shadowed: {why}")
         if gap := next((gap for gap in gaps if gap.relation == name), None):
             return OutsideShadow(f"it reads {name}, which is not in the shadow: {gap.why}")
         return missing(name)

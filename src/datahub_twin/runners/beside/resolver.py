@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sqlglot import exp
 
@@ -32,10 +32,11 @@ class Resolver:
         gaps: Sequence[Gap],
         boundary: Boundary | None,
         live: LiveSource | None,
+        place_in_shadow: Callable[[Relation], Path],
     ) -> None:
         self.read_live: set[RelationName] = set()
         """The relations outside the shadow that were read, since `warehouse.allow` names them."""
-        self._live = live
+        self._live, self._place_in_shadow = live, place_in_shadow
         self._engine, self._dialect = engine, engine.dialect
         self._source, self._versions, self._gaps, self._boundary = source, versions, gaps, boundary
         self._numbers = itertools.count(1)
@@ -96,12 +97,12 @@ class Resolver:
     def _original(self, relation: Relation) -> Path:
         """Where a relation is as the source has it. A view is made anew, since the source's reads the live tables."""
         if self._boundary is None or relation.definition is None:
-            return self._engine.original(relation)
+            return self._place_in_shadow(relation)
         if relation.name not in self._source_views:
             self._source_views[relation.name] = self._copy_view(relation)
         for name in reachable([relation.name], lambda name: self._source[name].inputs & self._source.keys()):
             if self._source[name].definition is None:
-                self._engine.original(self._source[name])
+                self._place_in_shadow(self._source[name])
         return self._source_views[relation.name]
 
     def _copy_view(self, view: Relation) -> Path:
@@ -131,6 +132,8 @@ class Resolver:
         if name is None:
             raise OutsideShadow(f"it reads {'.'.join(path)}, and no name of more than three parts is shadowed")
         is_shadowed = name.database is None or name.database in self._boundary.databases
+        if not self._boundary.reads_live:
+            raise self._boundary.refusal(name, self._gaps)
         # A hidden view beside the shadow's tables probably reads them, and would hide a fault.
         if not self._live or not self._live.allows(name) or (is_shadowed and self._live.is_hidden(name)):
             raise self._boundary.refusal(name, self._gaps)

@@ -1,6 +1,6 @@
 """A shadow on the source's own server."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from datahub_twin.runners.beside.engine import Engine, Purpose
 from datahub_twin.runners.beside.live_source import LiveSource
 from datahub_twin.runners.beside.namespace import Namespace
 from datahub_twin.runners.beside.resolver import Resolver
+from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.beside.shows import Shows
 from datahub_twin.runners.beside.statements import folded, one_query, quoted, split
 from datahub_twin.runners.beside.versions import Version, Versions
@@ -40,7 +41,7 @@ class BesideShadow:
 
     Every object is made under a new name in the engine's `home`. Nothing else is ever written or dropped. With a
     `boundary`, SQL that names anything but the shadow's relations is refused. With `live`, so is each function that is
-    not known to be harmless. With `shows`, a macro may use `SHOW`.
+    not known to be harmless. With `shows`, a macro may use `SHOW`. `original` takes the place of the engine's.
     """
 
     def __init__(
@@ -51,11 +52,12 @@ class BesideShadow:
         boundary: Boundary | None = None,
         live: LiveSource | None = None,
         shows: Shows | None = None,
+        original: Callable[[Relation], Path] | None = None,
     ) -> None:
         self._gaps = gaps
         self._engine, self._dialect = engine, engine.dialect
         self._versions = Versions(relations)
-        self._resolver = Resolver(engine, relations, self._versions, gaps, boundary, live)
+        self._resolver = Resolver(engine, relations, self._versions, gaps, boundary, live, original or engine.original)
         self._dbt = DbtStatements(engine, self._resolver, self._versions, shows)
         self._namespace = Namespace(None, engine.default_schema)
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from datahub_twin.errors import TwinError, WarehouseError
 from datahub_twin.names import RelationName
+from datahub_twin.runners.beside.databases import GENERATED_ROWS
 from datahub_twin.runners.beside.marker import PREFIX, Marker
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.protocol import StatementError
@@ -43,11 +44,18 @@ class Clones:
                 self._clone(database, Marker.new())
                 self.others.append(database)
             except StatementError as error:
-                self.failures[database] = f"cloning it failed: {str(error).rstrip('.')}"
-        with reported(f"Cloning {self._own_database}"):
+                self.failures[database] = f"cloning it failed: {str(error).rstrip('.')}; mend that, or {GENERATED_ROWS}"
+        with reported(
+            f"Cloning {self._own_database}", f"`twin doctor` may say why. To need no clone, {GENERATED_ROWS}."
+        ):
             self._clone(self._own_database, self._own_marker)
-            self._connection.run(f"create transient schema {quoted(*self.home)}")
-            self._connection.use(self.home[0])
+            self._enter_home()
+
+    def make_empty(self) -> None:
+        """Make only a database for the home, and clone nothing."""
+        with reported("Making the shadow's database", "Grant Twin's role CREATE DATABASE on the account."):
+            self._create(self._own_marker, "")
+            self._enter_home()
 
     def renew(self) -> None:
         """Store a fresh marker on each clone whose marker is due."""
@@ -59,15 +67,22 @@ class Clones:
                     self._connection.run(f"alter database {quoted(name)} set comment = {literal(renewal.text)}")
                 self.markers[index] = renewal
 
-    def _clone(self, database: str, marker: Marker) -> None:
-        """The marker is part of the statement that makes the clone, so no clone is ever without it."""
-        name = marker.name.upper()
+    def _enter_home(self) -> None:
+        self._connection.run(f"create transient schema {quoted(*self.home)}")
+        self._connection.use(self.home[0])
+
+    def _create(self, marker: Marker, origin: str) -> None:
+        """The marker is part of the statement that makes the database, so none is ever without it."""
         # Noted first, since a statement whose answer is lost may still have made it.
         self.markers.append(marker)
         self._connection.run(
-            f"create transient database {quoted(name)} clone {quoted(database)} ignore hybrid tables"
+            f"create transient database {quoted(marker.name.upper())}{origin}"
             f" data_retention_time_in_days = 0 comment = {literal(marker.text)}"
         )
+
+    def _clone(self, database: str, marker: Marker) -> None:
+        name = marker.name.upper()
+        self._create(marker, f" clone {quoted(database)} ignore hybrid tables")
         for table, kind in kinds_of(self._connection, name).items():
             if kind == "BASE TABLE":
                 original = table if database == self._own_database else table.in_database(database)
@@ -75,11 +90,19 @@ class Clones:
 
 
 @contextmanager
-def cloned(connection: Connection, own_database: str, marker: Marker, others: Iterable[str]) -> Iterator[Clones]:
-    """Clone the runner's own database under `marker`, and each of the `others` that Snowflake will clone."""
+def cloned(
+    connection: Connection, own_database: str, marker: Marker, others: Iterable[str], *, empty: bool = False
+) -> Iterator[Clones]:
+    """Clone the runner's own database under `marker`, and each of the `others` that Snowflake will clone.
+
+    With `empty`, one new database takes the place of all those clones.
+    """
     clones = Clones(connection, own_database, marker)
     try:
-        clones.make(others)
+        if empty:
+            clones.make_empty()
+        else:
+            clones.make(others)
         yield clones
     finally:
         _tear_down(connection.session, [made.name.upper() for made in clones.markers])

@@ -27,9 +27,9 @@ class Connection:
         """Run a statement that reads no table's rows, so that its error is kept whole."""
         return self._answer(sql, self._task.seconds, reads_rows=False)
 
-    def query(self, sql: str, seconds: float | None = None) -> Answer:
-        """Run a statement that may read rows. Its error holds none of their values."""
-        return self._answer(sql, seconds or self._task.seconds, reads_rows=True)
+    def query(self, sql: str, seconds: float | None = None, most: int | None = None) -> Answer:
+        """Run a statement that may read rows, and take at `most` so many. Its error holds none of their values."""
+        return self._answer(sql, seconds or self._task.seconds, reads_rows=True, most=most)
 
     def show(self, sql: str) -> list[dict[str, Any]]:
         """Run a `SHOW`, whose columns Snowflake keeps adding to."""
@@ -41,7 +41,8 @@ class Connection:
         with self.session.cursor(self._task, reads_rows=True) as cursor:
             return cursor.describe(query, timeout=math.ceil(self._task.seconds)) or []
 
-    def _answer(self, sql: str, seconds: float, *, reads_rows: bool) -> Answer:
+    def _answer(self, sql: str, seconds: float, *, reads_rows: bool, most: int | None = None) -> Answer:
         with self.session.cursor(self._task, reads_rows=reads_rows) as cursor:
             cursor.execute(sql, timeout=math.ceil(seconds))
-            return Answer(tuple(map(tuple, cursor.description)), cursor.fetchall(), "SUCCESS", cursor.rowcount or 0)
+            rows = cursor.fetchall() if most is None else cursor.fetchmany(most)
+            return Answer(tuple(map(tuple, cursor.description)), rows, "SUCCESS", cursor.rowcount or 0)

@@ -7,6 +7,7 @@ from typing import Any
 from datahub_twin.config import ExperimentConfig
 from datahub_twin.errors import WarehouseError
 from datahub_twin.faults.changes import ROW_NUMBER, KeyEdit, TableColumn
+from datahub_twin.runners.beside.databases import GENERATED_ROWS
 from datahub_twin.runners.beside.engine import Purpose
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.json_edits import JsonSql
@@ -67,7 +68,7 @@ class SnowflakeEngine:
     ) -> None:
         self.database, self.default_schema = account.database, account.schema
         self.home: Path = clones.home
-        self._connection, self._clones, self._limits = connection, clones, limits
+        self._connection, self._clones, self.limits = connection, clones, limits
         self._most_seconds, self._deadline = account.most_seconds, started + account.most_seconds
         self._interrupted = False
         self._functions_hash = functions_hash
@@ -76,14 +77,17 @@ class SnowflakeEngine:
         """It is asked only for tables: a cloned view may name the source, so none is used."""
         return self._clones.tables[relation.name]
 
-    def run(self, sql: str, purpose: Purpose) -> Answer:
-        limit = self._limits.query_timeout if purpose == "consumer" else self._limits.statement_timeout
+    def run(self, sql: str, purpose: Purpose, most: int | None = None) -> Answer:
+        limit = self.limits.query_timeout if purpose == "consumer" else self.limits.statement_timeout
         try:
-            return self._connection.query(sql, min(limit, self._seconds_left()))
+            return self._connection.query(sql, min(limit, self._seconds_left()), most)
         except StatementError:
             # A statement that the cap or an interruption cut short has not failed by itself.
             self._seconds_left()
             raise
+
+    def fetch(self, query: str, limit: int) -> Answer:
+        return self.run(query, "dbt", limit)
 
     def create(self, place: Path, query: str, purpose: Purpose, *, as_view: bool, view: Relation | None) -> None:
         self.run(f"create {'view' if as_view else 'table'} {self._own(place)} as\n{query}", purpose)
@@ -129,9 +133,10 @@ class SnowflakeEngine:
         if self._interrupted:
             raise WarehouseError("The experiment was interrupted.")
         if (left := self._deadline - time.monotonic()) <= 0:
+            quicker = f" To be quicker, {GENERATED_ROWS}." if self._clones.tables else ""
             raise WarehouseError(
                 f"The shadow has used its {self._most_seconds:g} s of warehouse time.",
-                "The evidence so far is kept. Run again, or raise max_warehouse_time in warehouse.url.",
+                f"The evidence so far is kept. Run again, or raise max_warehouse_time in warehouse.url.{quicker}",
             )
         return left
 

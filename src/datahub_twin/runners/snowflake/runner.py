@@ -13,6 +13,7 @@ from datahub_twin.names import RelationName
 from datahub_twin.runners.beside.databases import NamedDatabases
 from datahub_twin.runners.beside.described import described_source
 from datahub_twin.runners.beside.functions import Allowed
+from datahub_twin.runners.beside.generated import GeneratedShadow
 from datahub_twin.runners.beside.live_source import Reader
 from datahub_twin.runners.beside.marker import Marker
 from datahub_twin.runners.beside.namespace import Namespace
@@ -32,6 +33,7 @@ from datahub_twin.runners.snowflake.session import Session
 from datahub_twin.runners.snowflake.shows import SnowflakeShows
 from datahub_twin.runners.snowflake.source import live_source, read_source
 from datahub_twin.runners.snowflake.system_catalog import columns_of
+from datahub_twin.runners.snowflake.tables import SnowflakeTables
 from datahub_twin.runners.snowflake.text import DIALECT, quoted, stored
 
 _READING = "Reading the warehouse's schema"
@@ -42,7 +44,7 @@ class SnowflakeRunner:
     dialect: ClassVar[str] = DIALECT
     dbt_adapter: ClassVar[str] = "snowflake"
     unsupported_faults: ClassVar[frozenset[str]] = frozenset({"revoke"})
-    copy_options: ClassVar[frozenset[str]] = frozenset()
+    copy_options: ClassVar[frozenset[str]] = frozenset({"generated"})
     facts: ClassVar[Facts] = FACTS
 
     def __init__(self, warehouse: WarehouseConfig, experiment: ExperimentConfig) -> None:
@@ -52,6 +54,7 @@ class SnowflakeRunner:
         self._account, self._schemas, self._limits = Account.of(warehouse), warehouse.schemas, experiment
         self._named = NamedDatabases({stored(name) for name in warehouse.databases})
         self._session, self._allowed = Session(self._account), Allowed(warehouse.allow)
+        self._generated = warehouse.rows.mode == "generated"
 
     def include_databases(self, project: Callable[[], ProjectDatabases | None]) -> None:
         self._named.project = project
@@ -67,7 +70,9 @@ class SnowflakeRunner:
         named, connection = self._named.names(), self._connection("describe")
         privileges = cache(lambda: Privileges.read(connection))
         with reported(_READING):
-            return read_source(connection, self.database, named, self._named.configured, privileges).relations
+            return read_source(
+                connection, self.database, named, self._named.configured, privileges, generated=self._generated
+            ).relations
 
     def inventory(self) -> Inventory:
         with reported(_READING):
@@ -90,18 +95,22 @@ class SnowflakeRunner:
         connection = self._connection(marker.name)
         privileges = Privileges.read(connection)
         with reported(_READING):
-            source = read_source(connection, self.database, named, self._named.configured, lambda: privileges)
+            source = read_source(
+                connection, self.database, named, self._named.configured, lambda: privileges, generated=needs.generated
+            )
         privileges.require_read_only([self.database, *source.others])
-        with clone.cloned(connection, self.database, marker, source.others) as clones:
+        with clone.cloned(connection, self.database, marker, source.others, empty=needs.generated) as clones:
             functions = UserFunctions(connection)
             with reported("Reading the functions"):
-                functions_hash = functions.hash(self.database, clones.others)
-            yield BesideShadow(
-                SnowflakeEngine(connection, self._account, clones, self._limits, started, functions_hash),
-                *source.within(clones),
-                live_source(connection, self.database, functions, self._allowed),
-                SnowflakeShows(connection, self.database, clones.home[0]),
-            )
+                functions_hash = functions.hash(self.database, source.others if needs.generated else clones.others)
+            engine = SnowflakeEngine(connection, self._account, clones, self._limits, started, functions_hash)
+            live = live_source(connection, self.database, functions, self._allowed)
+            shows = SnowflakeShows(connection, self.database, clones.home[0])
+            if needs.generated:
+                tables = SnowflakeTables(connection, engine)
+                yield GeneratedShadow(engine, tables, needs.rows_of or (), *source.as_defined(), live, shows)
+            else:
+                yield BesideShadow(engine, *source.within(clones), live, shows)
 
     def dbt_placeholder(self) -> DbtConnection:
         name = self.database if re.fullmatch(r"[A-Z_][A-Z\d_$]*", self.database) else quoted(self.database)
@@ -114,7 +123,11 @@ class SnowflakeRunner:
         named = self._named.names_for_doctor()
         with reported(_READING, "Grant the role USAGE on the database."):
             connection = self._connection("doctor")
-            return list(check_account(connection, self.database, named, self._named.configured, self._allowed))
+            return list(
+                check_account(
+                    connection, self.database, named, self._named.configured, self._allowed, generated=self._generated
+                )
+            )
 
     def clean(self) -> list[str]:
         connection = self._connection("clean")

@@ -8,7 +8,7 @@ from datahub_twin.errors import InputError
 from datahub_twin.graphs import reachable
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import counted, listed
-from datahub_twin.runners.beside.databases import Boundary, OutsideShadow, databases_read_by
+from datahub_twin.runners.beside.databases import GENERATED_ROWS, Boundary, OutsideShadow, databases_read_by
 from datahub_twin.runners.beside.functions import Allowed, FunctionRules, Functions
 from datahub_twin.runners.beside.live_source import LiveSource
 from datahub_twin.runners.protocol import Gap, Relation, RelationKind, StatementError
@@ -22,7 +22,7 @@ from datahub_twin.runners.snowflake.text import DIALECT, literal
 
 _NOT_CLONED = (
     "Snowflake does not clone it, as with any external or hybrid table; copy it into an ordinary table,"
-    " or add it to warehouse.allow to read it live"
+    f" {GENERATED_ROWS}, or add it to warehouse.allow to read it live"
 )
 
 
@@ -55,6 +55,17 @@ class Source:
             gaps.append(Gap("The source", lacking))
         return relations, gaps, boundary
 
+    def as_defined(self) -> tuple[Mapping[RelationName, Relation], list[Gap], Boundary]:
+        """As `within`, for a shadow that makes each table anew from its definition."""
+        boundary = Boundary(self.others, self.left_out)
+        hidden = {gap.relation for gap in self.hidden}
+        relations = {
+            name: relation
+            for name, relation in self.relations.items()
+            if name not in hidden and name.database not in self.left_out
+        }
+        return relations, [*boundary.gaps(), *self.hidden], boundary
+
     def lacking_in(self, clones: Clones) -> list[RelationName]:
         """The tables that the clones of their databases do not have."""
         hidden = {gap.relation for gap in self.hidden}
@@ -69,15 +80,18 @@ def read_source(
     named: Collection[str],
     configured: Collection[str],
     privileges: Callable[[], Privileges],
+    *,
+    generated: bool,
 ) -> Source:
     """Describe the runner's own database, the `named` ones, and those that their views read and that are safe to clone.
 
     One of the `configured` that the role cannot read is an error. Any other is left out, with the reason.
+    For `generated` rows nothing is cloned, so a share is taken in too.
     """
     source = Source()
 
     def why_left_out(database: str) -> str | None:
-        if why := why_not_cloneable(connection, database):
+        if not generated and (why := why_not_cloneable(connection, database)):
             return why
         # For a named database, such a grant stops the run instead.
         if database not in named and (writes := privileges().writes_in([database])):
@@ -102,7 +116,9 @@ def read_source(
             source.left_out.setdefault(database, f"{unread}; grant Twin's role USAGE on it")
             return []
         source.relations.update(found.relations)
-        source.hidden += found.gaps
+        # A share's views cannot read this account's tables, so with generated rows each may stand as a table.
+        if not (generated and found.gaps and _kind_of(connection, database) == "IMPORTED DATABASE"):
+            source.hidden += found.gaps
         return [] if database in source.left_out else databases_read_by(found.relations.values())
 
     wanted = reachable([own, *named], take_in)
@@ -132,7 +148,14 @@ def live_source(connection: Connection, own: str, user_functions: UserFunctions,
 
 def why_not_cloneable(connection: Connection, database: str) -> str | None:
     """The reason, and what helps, if it is a share or another kind of database that Snowflake does not clone."""
-    for row in connection.show(f"show databases like {literal(database)}"):
-        if row["name"] == database and (kind := row.get("kind") or "STANDARD") != "STANDARD":
-            return f"Snowflake clones no {kind.lower()}; copy the tables that you need into an ordinary database"
-    return None
+    if (kind := _kind_of(connection, database)) == "STANDARD":
+        return None
+    return (
+        f"Snowflake clones no {kind.lower()}; copy the tables that you need into an ordinary database,"
+        f" or {GENERATED_ROWS}"
+    )
+
+
+def _kind_of(connection: Connection, database: str) -> str:
+    rows = connection.show(f"show databases like {literal(database)}")
+    return next((row.get("kind") for row in rows if row["name"] == database), None) or "STANDARD"

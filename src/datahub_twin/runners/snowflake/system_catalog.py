@@ -20,7 +20,7 @@ from datahub_twin.runners.snowflake.text import DIALECT, literal, query_of, quot
 
 _OWN = "table_schema <> 'INFORMATION_SCHEMA'"
 _TYPE_NAMES = {"FIXED": "NUMBER", "REAL": "FLOAT", "TEXT": "VARCHAR"}
-_HIDDEN = "Twin's role cannot see its definition, so it cannot be rebuilt on the clone"
+_HIDDEN = "Twin's role cannot see its definition, so it cannot be rebuilt in the shadow"
 
 
 @dataclass(frozen=True)

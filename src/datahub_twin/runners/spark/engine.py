@@ -39,9 +39,10 @@ class SparkEngine:
     def __init__(self, session: Session, source: Description, marker: Marker, limits: ExperimentConfig) -> None:
         self.database, self.default_schema = source.catalog, source.default_schema
         self.home: Path = (marker.name,)
-        self._session, self._source, self._marker, self._limits = session, source, marker, limits
+        self._session, self._source, self._marker, self.limits = session, source, marker, limits
         # Where the server does not tell its format, it is left to choose.
         self._format = session.asked.get(_FORMAT) or session.setting(_FORMAT)
+        self._using = f" using {self._format}" if self._format else ""
         self._can_write = False
         self._settings: dict[Purpose, Mapping[str, str]] = {"fault": {_ANSI: "true"}}
         self._confirmed: set[Purpose] = set()
@@ -76,7 +77,17 @@ class SparkEngine:
 
     def run(self, sql: str, purpose: Purpose) -> Answer:
         self._switch(purpose)
-        return self._session.answer(sql, self._limits.statement_timeout)
+        return self._session.answer(sql, self.limits.statement_timeout)
+
+    def fetch(self, query: str, limit: int) -> Answer:
+        self._switch("dbt")
+        return self._session.fetch(query, self.limits.statement_timeout, limit)
+
+    def create_empty(self, place: Path, columns: str) -> None:
+        """Make a table of columns such as `id int, name string`."""
+        if not self._can_write:
+            self.try_writing()
+        self._session.rows(f"create table {self._own(place)} ({columns}){self._using}", self.limits.statement_timeout)
 
     def create(self, place: Path, query: str, purpose: Purpose, *, as_view: bool, view: Relation | None) -> None:
         if view:
@@ -105,7 +116,7 @@ class SparkEngine:
     def summarise(self, query: str, ignore: Collection[str], purpose: Purpose) -> Summary:
         # A view is read under the settings that it was made under, whatever the session's are.
         self._session.switch({})
-        seconds = self._limits.query_timeout if purpose == "consumer" else self._limits.statement_timeout
+        seconds = self.limits.query_timeout if purpose == "consumer" else self.limits.statement_timeout
         columns = [(field.name, field.dataType) for field in self._session.fields(query)]
         return summarise(SUMMARY, f"({query}\n)", columns, ignore, lambda sql: self._session.rows(sql, seconds)[0])
 
@@ -116,7 +127,7 @@ class SparkEngine:
             counted = f"select spark_partition_id() as part from {quoted(place, DIALECT)}"
             sizes = dict(
                 self._session.rows(
-                    f"select part, count(*) from ({counted}) group by part", self._limits.statement_timeout
+                    f"select part, count(*) from ({counted}) group by part", self.limits.statement_timeout
                 )
             )
             starts = accumulate((sizes.get(part, 0) for part in range(max(sizes, default=0))), initial=0)
@@ -150,9 +161,8 @@ class SparkEngine:
         self._session.interrupt()
 
     def _create(self, place: Path, query: str, *, as_view: bool) -> None:
-        using = f" using {self._format}" if self._format else ""
-        what = f"view {self._own(place)}" if as_view else f"table {self._own(place)}{using}"
-        self._session.rows(f"create {what} as\n{query}", self._limits.statement_timeout)
+        what = f"view {self._own(place)}" if as_view else f"table {self._own(place)}{self._using}"
+        self._session.rows(f"create {what} as\n{query}", self.limits.statement_timeout)
         if not as_view:
             self._can_write = True
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from datahub_twin.errors import WarehouseError
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
+from datahub_twin.runners.beside.databases import GENERATED_ROWS
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.beside.statements import quoted
 from datahub_twin.runners.protocol import StatementError, Summary
@@ -33,6 +34,9 @@ class Loads:
         if name not in self._states:
             if self._format(name) in _PLAIN_FORMATS:
                 self._plain.add(name)
+            elif self._plain >= self._states.keys():
+                slow = "is read in full after each experiment, to see that nothing has loaded it"
+                log.info("%s %s. If that is slow, %s.", name, slow, GENERATED_ROWS)
             self._states[name] = self._state(name)
         self._read.add(name)
 
@@ -41,7 +45,9 @@ class Loads:
         for name in sorted(self._read):
             if self._has_changed(name):
                 cause = f"{name} changed during the run, and its changes would be taken for damage."
-                raise WarehouseError(cause, "Run again when nothing loads it: the evidence so far is kept.")
+                raise WarehouseError(
+                    cause, f"Run again when nothing loads it, or {GENERATED_ROWS}: the evidence so far is kept."
+                )
         self._read.clear()
 
     def _format(self, name: RelationName) -> str:
@@ -57,7 +63,9 @@ class Loads:
                 return digest(files)
         except StatementError as error:
             if not self._has_warned:
-                instead = "Twin checksums such a table after each experiment, which reads all of it."
+                instead = (
+                    f"Twin checksums such a table after each experiment, which reads all of it; or {GENERATED_ROWS}."
+                )
                 log.warning("Spark does not refresh or list the files of %s: %s. %s", name, error, instead)
                 self._has_warned = True
         # This reads the table as the experiments do, so it sees each load that they see, even without a refresh.

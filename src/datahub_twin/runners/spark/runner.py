@@ -13,6 +13,7 @@ from datahub_twin.names import RelationName
 from datahub_twin.runners.beside.databases import Boundary, NamedDatabases
 from datahub_twin.runners.beside.described import described_source
 from datahub_twin.runners.beside.functions import Allowed
+from datahub_twin.runners.beside.generated import GeneratedShadow
 from datahub_twin.runners.beside.live_source import Reader
 from datahub_twin.runners.beside.marker import Marker
 from datahub_twin.runners.beside.namespace import Namespace
@@ -37,6 +38,7 @@ from datahub_twin.runners.spark.facts import FACTS
 from datahub_twin.runners.spark.session import Session
 from datahub_twin.runners.spark.shows import SparkShows
 from datahub_twin.runners.spark.source import DIALECT, Description, describe, live_source, nothing_described
+from datahub_twin.runners.spark.tables import SparkTables
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +52,14 @@ class SparkRunner:
     dialect: ClassVar[str] = DIALECT
     dbt_adapter: ClassVar[str] = "spark"
     unsupported_faults: ClassVar[frozenset[str]] = frozenset({"revoke"})
-    copy_options: ClassVar[frozenset[str]] = frozenset()
+    copy_options: ClassVar[frozenset[str]] = frozenset({"generated"})
     facts: Facts = FACTS
 
     def __init__(self, warehouse: WarehouseConfig, experiment: ExperimentConfig) -> None:
         self._address = Address.parse(warehouse)
         self._schemas, self._limits = warehouse.schemas, experiment
         self._resources, self._allowed = ExitStack(), Allowed(warehouse.allow)
+        self._generated = warehouse.rows.mode == "generated"
         self._described: Description | None = None
         self._named = NamedDatabases({FACTS.stored(name, quoted=False) for name in warehouse.databases})
         if catalog := self._address.settings.get(_DEFAULT_CATALOG):
@@ -101,7 +104,11 @@ class SparkRunner:
             engine = SparkEngine(session, source, marker, self._limits)
             gaps, live = [*source.gaps, *boundary.gaps()], live_source(session, source, self._allowed)
             shows = SparkShows(source.catalog, partial(engine.run, purpose="dbt"))
-            yield BesideShadow(engine, source.relations, gaps, boundary, live, shows)
+            if needs.generated:
+                tables, kept = SparkTables(session, engine, source), needs.rows_of or ()
+                yield GeneratedShadow(engine, tables, kept, source.relations, gaps, boundary, live, shows)
+            else:
+                yield BesideShadow(engine, source.relations, gaps, boundary, live, shows)
 
     def dbt_placeholder(self) -> DbtConnection:
         return DbtConnection({"type": self.dbt_adapter, "method": "session", "host": "none"})
@@ -134,7 +141,10 @@ class SparkRunner:
             except WarehouseError as error:
                 yield Check("shadow", False, error.cause, error.fix)
                 return
-        yield Check("shadow", True, "a namespace was made, written to and dropped")
+        detail = "a namespace was made, written to and dropped"
+        if self._generated:
+            detail += "; generated rows need the tables' descriptions, and read only those in warehouse.rows.keep"
+        yield Check("shadow", True, detail)
 
     def clean(self) -> list[str]:
         with self._session() as session, _reported("Removing Twin's namespaces"):

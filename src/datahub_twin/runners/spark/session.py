@@ -1,5 +1,6 @@
 """One Spark session, with time limits, and errors that hold no value from a row."""
 
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,6 +11,7 @@ from pyspark.sql.types import StructField
 from datahub_twin.errors import WarehouseError
 from datahub_twin.runners.protocol import Answer, StatementError
 from datahub_twin.runners.spark.failures import translated
+from datahub_twin.runners.spark.values import plain
 
 MOST_ROWS = 100_000
 """Of the answer to a query that a dbt macro makes."""
@@ -36,8 +38,19 @@ class Session:
             fields = frame.schema.fields
         if len(rows) > MOST_ROWS:
             raise StatementError(f"a macro's query returns more than {MOST_ROWS:,} rows", "54000")
-        description = tuple((f.name, f.dataType.simpleString(), None, None, None, None, f.nullable) for f in fields)
-        return Answer(description or None, rows, "OK", len(rows))
+        return _answer(fields, rows)
+
+    def fetch(self, query: str, seconds: float, limit: int) -> Answer:
+        """The first rows of a query, as plain Python values. An interval of months, which Python lacks, is text."""
+        with self._running(seconds):
+            frame = self._spark.sql(query)
+            fields = frame.schema.fields
+            names = [f"c{index}" for index in range(len(fields))]
+            lacking = (re.search("interval (year|month)", field.dataType.simpleString()) for field in fields)
+            picked = [f"string({name})" if as_text else name for name, as_text in zip(names, lacking, strict=True)]
+            frame = frame.toDF(*names).selectExpr(*picked).limit(limit)
+            kinds = [field.dataType for field in frame.schema.fields]
+            return _answer(fields, [tuple(map(plain, row, kinds)) for row in frame.collect()])
 
     def fields(self, query: str) -> list[StructField]:
         with self._running(None):
@@ -121,3 +134,8 @@ class Session:
             ended.set()
             if seconds:
                 watcher.join()
+
+
+def _answer(fields: list[StructField], rows: list[tuple[Any, ...]]) -> Answer:
+    description = tuple((f.name, f.dataType.simpleString(), None, None, None, None, f.nullable) for f in fields)
+    return Answer(description or None, rows, "OK", len(rows))
