@@ -7,6 +7,7 @@ from datahub.metadata import schema_classes as m
 from datahub_twin.api import publishing
 from datahub_twin.api.ghosts import check_features
 from datahub_twin.ghosts import feast_repository
+from datahub_twin.ghosts.feast_views import registry_claims
 
 TABLES = """
 create table t (uid bigint, seen timestamp, made timestamp, x float8, y float8, live boolean, ref int, tags text[]);
@@ -147,17 +148,33 @@ def test_what_twin_cannot_follow_is_unverifiable_with_the_reason(feast):
         "select t.*, n.* from t, other.public.n": "cannot see other.public.n",
     }
     views = {f"v{number}": view(query) for number, query in enumerate(reasons)}
-    views |= {kind: view(platform=None, kind=kind) for kind in ("OwnSource", "FileSource")}
-    mixed = {"features": ["x"], "inputs": [("plain", "x"), ("FileSource", "x")]}
+    views |= {kind: view(platform=None, kind=kind) for kind in ("OwnSource", "FileSource", "BigQuerySource")}
+    mixed = {"features": ["x"], "inputs": [("plain", "x"), ("BigQuerySource", "x")]}
 
     found = by_view(feast(**views, plain=view(table="t"), derived={"mixed": mixed}))
 
     assert found.pop("plain").status == "OK"
-    expected = dict(zip(views, [*reasons.values(), "does not follow a OwnSource"], strict=False))
-    expected["mixed"] = "does not follow a FileSource"
+    expected = dict(zip(views, [*reasons.values(), "follow a OwnSource", "follow a FileSource"], strict=False))
+    expected["mixed"] = "does not follow a BigQuerySource"
     assert {name: finding.status for name, finding in found.items()} == dict.fromkeys(expected, "UNVERIFIABLE")
     for name, reason in expected.items():
         assert reason in found[name].detail
+
+
+@pytest.mark.parametrize(
+    ("platform", "entries", "columns"),
+    [
+        ("snowflake", "y * 2 as twice, twice + 1 as x", {"y"}),
+        ("snowflake", "y as a, a as b, b + ref as x", {"y", "ref"}),
+        ("snowflake", "y * 2 as y, y + 1 as x", {"y"}),
+        ("snowflake", "y as twice, t.twice as x", {"y", "twice"}),
+        ("postgres", "y * 2 as twice, twice + 1 as x", {"y", "twice"}),
+    ],
+)
+def test_only_snowflake_takes_a_name_for_an_earlier_alias(platform, entries, columns):
+    views = {"v": view(f"select uid, seen, {entries} from t", platform=platform, database="shop")}
+    [claims] = registry_claims({"project": "p", "views": views, "derived": {}}, platform).values()
+    assert {claim.column.lower() for claim in claims if claim.column} == {"uid", "seen", *columns}
 
 
 def test_a_need_reaches_the_json_and_the_document_and_an_event_on_its_table_checks_it(store, feast):

@@ -42,6 +42,7 @@ class FeastSource:
     ) -> None:
         """`database` and `schema` complete the names that lack them. `table` is SQL, unless Feast `quotes_table`."""
         self._database, self._schema = database or "", schema or ""
+        self._reuses_aliases = dialect != "postgres"
         self._scope: Scope | None = None
         name = exp.table_(table, quoted=True).sql(dialect) if table and quotes_table else table
         with suppress(SqlglotError):
@@ -93,11 +94,23 @@ class FeastSource:
                 yield from self._input(scope, [], wanted, within)
             elif stars:
                 yield from self._input(scope, stars, wanted, within)
-        elif wanted < len(query.selects) and not (value := query.selects[wanted].unalias()).is_star:
-            for column in value.find_all(exp.Column):
-                if column.parent_select is query and not column.is_star:
-                    reads = self._input(scope, [column.table] if column.table else [], column.name, within)
-                    yield from (read._replace(is_plain=read.is_plain and column is value) for read in reads)
+        elif wanted < len(query.selects):
+            yield from self._entry(scope, query.selects, wanted, within)
+
+    def _entry(self, scope: Scope, entries: list[exp.Expr], position: int, within: frozenset[int]) -> Iterator[_Read]:
+        """Trace one entry of a select list. In Snowflake it may use an earlier one: `select a * 2 as b, b + 1`."""
+        value = entries[position].unalias()
+        if value.is_star:
+            return
+        aliases = {each.alias: place for place, each in enumerate(entries[:position]) if isinstance(each, exp.Alias)}
+        for column in value.find_all(exp.Column):
+            if column.parent_select is not scope.expression or column.is_star:
+                continue
+            if self._reuses_aliases and not column.table and column.name in aliases:
+                reads = self._entry(scope, entries, aliases[column.name], within)
+            else:
+                reads = self._input(scope, [column.table] if column.table else [], column.name, within)
+            yield from (read._replace(is_plain=read.is_plain and column is value) for read in reads)
 
     def _input(self, scope: Scope, aliases: list[str], column: str, within: frozenset[int]) -> Iterator[_Read]:
         """Trace `column` into the sources that `aliases` name, or into all of the scope's if it is empty."""

@@ -8,7 +8,6 @@ from datahub_twin.estate.ml_sources import Claim, Need, NeedKind, Rule
 from datahub_twin.ghosts.feast_sources import FeastSource
 
 _PLATFORMS = {
-    "FileSource": "file",
     "BigQuerySource": "bigquery",
     "RedshiftSource": "redshift",
     "SnowflakeSource": "snowflake",
@@ -19,6 +18,7 @@ _PLATFORMS = {
     "MsSqlServerSource": "mssql",
     "ClickhouseSource": "clickhouse",
 }
+"""The kinds of source that lie in a warehouse. A `FileSource` lies in none, so no other workspace would check it."""
 
 
 def registry_claims(registry: Mapping[str, Any], platform: str) -> dict[str, tuple[Claim, ...]]:
