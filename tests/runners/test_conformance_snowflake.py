@@ -3,8 +3,10 @@
 import pytest
 
 from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance
+from datahub_twin.conformance.harness import fill, open_harness
 from tests.runners.snowflake.source import REAL_URL, in_real_account, on_stand_in
 from tests.runners.snowflake.stand_in import stand_in
+from tests.support.ties import TIES, assert_ties_are_unstable
 
 pytestmark = pytest.mark.slow
 
@@ -33,3 +35,10 @@ class TestDbt(DbtConformance):
 
 class TestLoading(LoadingConformance):
     pass
+
+
+@pytest.mark.skipif(bool(REAL_URL), reason="Snowflake itself keeps no order of a view's rows")
+def test_ties_are_found_beside_the_source(source, tmp_path):
+    fill(source, TIES)
+    with open_harness(source, tmp_path) as harness:
+        assert_ties_are_unstable(harness)

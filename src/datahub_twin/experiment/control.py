@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from datahub_twin.experiment.graph import Key
+from datahub_twin.experiment.learnt import Learnt
 from datahub_twin.experiment.rebuild import Rebuilder, Rebuilt
 from datahub_twin.experiment.results import Baseline, Failure, look_at
 from datahub_twin.names import RelationName
 from datahub_twin.project.model import Compiled, DataTest
 from datahub_twin.project.protocol import CheckStatus
-from datahub_twin.runners.protocol import StatementError, Summary
+from datahub_twin.runners.protocol import RelationKind, StatementError, Summary
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class Control:
     """What has SQL that asks the time."""
     follow_clock: frozenset[Key]
     """Those, and all below them."""
+    learnt: Learnt = field(default_factory=Learnt, init=False, compare=False)
 
 
 def build_control(rebuilder: Rebuilder, tests: Sequence[DataTest], present: Collection[RelationName]) -> Control:
@@ -42,7 +44,9 @@ def build_control(rebuilder: Rebuilder, tests: Sequence[DataTest], present: Coll
     shadow, graph = rebuilder.shadow, rebuilder.graph
     sizes = len(graph.models), len(graph.views), len(graph.consumers)
     log.info("Building the control: %s models, %s views, %s consumers", *sizes)
-    first = _build_in_true_order(rebuilder, graph.models.keys() - set(present))
+    # A materialized view is copied without its rows, and cannot be read until it is built.
+    unfilled = {name for name, view in graph.views.items() if view.kind is RelationKind.MATERIALIZED_VIEW}
+    first = _build_in_true_order(rebuilder, unfilled | (graph.models.keys() - set(present)))
     log.info("Building the control again, to find what changes by itself")
     second = rebuilder.build_all(again=True, tolerated=graph.order())
     baselines, broken = {}, {}
@@ -74,8 +78,8 @@ def _build_in_true_order(rebuilder: Rebuilder, absent: set[RelationName]) -> Reb
         position = {key: index for index, key in enumerate(order)}
         built = rebuilder.build_all(again=False, tolerated=order)
         # A model that failed may have named, without declaring it, one that did not exist until later in the round.
-        last_new = max((position[name] for name in absent.intersection(built.compiled)), default=0)
-        absent -= built.compiled.keys()
+        last_new = max((position[name] for name in absent & built.replaced), default=0)
+        absent -= built.replaced
         failed = [key for key in order[:last_new] if isinstance(built.results[key], Failure)]
         retried = rebuilder.rebuild(failed, changed=failed, tolerated=order, commit=True)
         compiled |= built.compiled | retried.compiled

@@ -24,6 +24,8 @@ class OrdinaryRun:
     """As the full rebuild showed it, but with the ordinary run's failures, and `latent` where that hides the damage."""
     not_run: Mapping[RelationName, str]
     """The models that a fault reached, and that Twin could only rebuild in full."""
+    stateful: frozenset[Key] = frozenset()
+    """The models that were run on what they held."""
 
 
 def usual_run(prepared: PreparedShadow, relation: RelationName) -> UsualRun:
@@ -86,7 +88,7 @@ def ordinary_run(
     # What fails after an ordinary run without the fault too is no sign of the fault.
     excused = failing_anyway.keys() - usual.stateful
     results = {key: result for key, result in rebuilt.results.items() if key not in excused}
-    return OrdinaryRun(above | results, merged, not_run)
+    return OrdinaryRun(above | results, merged, not_run, runnable)
 
 
 def _in_ordinary_run(observation: Observation) -> Observation:

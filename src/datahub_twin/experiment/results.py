@@ -1,5 +1,6 @@
 """What building one thing can come to, and how that compares with the control."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,10 @@ from datahub_twin.evidence.records import Observation, Outcome, Reason
 from datahub_twin.experiment.graph import Key
 from datahub_twin.project.consumers import Consumer
 from datahub_twin.runners.protocol import Shadow, StatementError, Summary
+
+# Cancelled, and a lock that did not come in time. The dbt program and some warehouses give only words.
+_TIME_OUT_STATES = ("57014", "55P03")
+_TIME_OUT_WORDS = re.compile(r"\b(timeout|timed out|time limit|canceling statement|queued)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,13 @@ class Failure:
     @classmethod
     def of(cls, error: StatementError, *, exists: bool = False) -> "Failure":
         return cls(str(error), error.sqlstate, exists)
+
+    @property
+    def is_time_out(self) -> bool:
+        """Whether it ran or waited too long, which a busy warehouse can cause by itself."""
+        if self.sqlstate:
+            return self.sqlstate in _TIME_OUT_STATES
+        return bool(_TIME_OUT_WORDS.search(self.message))
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from datahub_twin.evidence.records import Observation, Outcome, Status
-from datahub_twin.experiment.checks import Checked, run_checks
+from datahub_twin.experiment.checks import Checked, CheckRun
 from datahub_twin.experiment.freshness import FreshnessChecks
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.ordinary import ordinary_run, usual_run
 from datahub_twin.experiment.prepared import PreparedShadow
+from datahub_twin.experiment.recheck import Recheck
 from datahub_twin.experiment.results import Baseline, Failure, Result
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import Change, NotApplicable, Replace
@@ -43,13 +44,17 @@ def try_fault(prepared: PreparedShadow, fault: Fault, relation: RelationName) ->
     started = time.monotonic()
     try:
         trial = _observe(prepared, fault, relation)
+        if any(map(_has_timed_out, trial.observed.values())):
+            # It ran in time without the fault, but the warehouse may only have been busy for a moment.
+            trial = _observe(prepared, fault, relation)
     except NotApplicable as reason:
         trial = Trial(fault, relation, Status.NOT_APPLICABLE, str(reason))
     except StatementError as error:
         trial = Trial(fault, relation, Status.ERROR, f"the fault could not be applied: {error}")
     except CannotReplay as reason:
         trial = Trial(fault, relation, Status.ERROR, f"under the fault {reason}; try --rebuild dbt")
-    prepared.shadow.reset()
+    if trial.status is not Status.RAN:
+        prepared.shadow.reset()
     return replace(trial, seconds=round(time.monotonic() - started, 3))
 
 
@@ -78,6 +83,7 @@ def _change(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> C
 
 
 def _observe(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> Trial:
+    """Run the experiment once. Unless this raises, the shadow is as in the control afterwards."""
     change = _change(prepared, fault, relation)
     before = prepared.table(relation).summary
     usual = usual_run(prepared, relation)
@@ -88,22 +94,27 @@ def _observe(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> 
     full, baselines = prepared.rebuild_below(relation), prepared.control.baselines
     observed = {k: baselines[k].judge(full.results.get(k, baselines[k].summary)) for k in prepared.below(relation)}
     ordinary = ordinary_run(prepared, relation, full, observed, usual)
-    checked = run_checks(
-        prepared, fault, {*prepared.graph.sharing_rows(relation), *ordinary.results}, ordinary.results, usual, freshness
-    )
-    observed = ordinary.observed
+    checks = CheckRun(prepared, relation, ordinary.results, usual, freshness)
+    prepared.shadow.reset()
     if prepared.rebuilder.method.commits:
-        observed |= _allow_for_the_clock(prepared, relation, full.results, observed)
+        allowed = _allow_for_the_clock(prepared, relation, full.results, ordinary.observed)
+        ordinary = replace(ordinary, observed=ordinary.observed | allowed)
+    rechecked = Recheck(prepared, relation, fault, change, full.results, ordinary).run()
+    fails = any(isinstance(r, Failure) and key not in rechecked.undamaged for key, r in ordinary.results.items())
     return Trial(
         fault,
         relation,
         Status.RAN,
-        observed=observed,
-        fails=any(isinstance(result, Failure) for result in ordinary.results.values()),
-        checked=checked,
+        observed=rechecked.observed,
+        fails=fails,
+        checked=checks.checked(fault, rechecked, builds_fail=fails),
         only_in_full=ordinary.not_run,
         remarks=tuple(remarks),
     )
+
+
+def _has_timed_out(seen: Observation) -> bool:
+    return seen.outcome is Outcome.FAILED and Failure(seen.error or "", seen.sqlstate).is_time_out
 
 
 def _allow_for_the_clock(
@@ -113,8 +124,8 @@ def _allow_for_the_clock(
     suspects = [k for k, o in observed.items() if o.outcome is Outcome.CHANGED and k in prepared.control.follow_clock]
     if not suspects:
         return {}
-    prepared.shadow.reset()
     fresh = prepared.rebuild_below(relation, only=prepared.graph.above(suspects)).results
+    prepared.shadow.reset()
     judged = {key: _drifted(prepared.control.baselines[key], fresh.get(key)).judge(results[key]) for key in suspects}
     return {k: seen.model_copy(update={"latent": seen.damaged and observed[k].latent}) for k, seen in judged.items()}
 

@@ -74,6 +74,8 @@ class Replace:
     """The rows that arrive a second time, after all the others."""
     partition: RelationName | None = None
     """The one of `Relation.partitions` that is hit, within which rows are numbered. None for the whole table."""
+    order: exp.Expr | None = None
+    """What the rows are sorted by, in place of their old order. No fault sets it."""
 
 
 @dataclass(frozen=True)

@@ -40,4 +40,5 @@ def delivery_query(
             columns.append(f"{typed} as {sql(exp.to_identifier(change.rename_to or column.name, quoted=True))}")
     select = f"select {', '.join(columns)} from ({rows}) as delivered"
     first = f"{select} where {sql(change.keep)}" if change.keep else select
-    return f"{first} union all {select} where {sql(change.twice)}" if change.twice else first
+    whole = f"{first} union all {select} where {sql(change.twice)}" if change.twice else first
+    return f"{whole} order by {sql(change.order)}" if change.order else whole

@@ -288,6 +288,14 @@ class Cloneable(Protocol):
 
 
 @runtime_checkable
+class ShowsFunctions(Protocol):
+    """The capability to show the user's functions, so that one which draws random values is known."""
+
+    def function_bodies(self) -> Sequence[tuple[str, str]]:
+        """Each one's name, without its schema, and its text."""
+
+
+@runtime_checkable
 class Metered(Protocol):
     """A runner's capability to say how much the source is queried."""
 

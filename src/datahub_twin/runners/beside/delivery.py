@@ -8,7 +8,7 @@ from datahub_twin.runners.type_checks import TypeRules, parsed_type
 
 def needs_row_numbers(change: Replace) -> bool:
     value = change.value.null_where if isinstance(change.value, KeyEdit) else change.value
-    parts = (part for part in (value, change.keep, change.twice) if part is not None)
+    parts = (part for part in (value, change.keep, change.twice, change.order) if part is not None)
     return any(column.name == ROW_NUMBER for part in parts for column in part.find_all(exp.Column))
 
 

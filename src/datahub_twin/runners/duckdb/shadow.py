@@ -156,6 +156,9 @@ class DuckdbShadow:
         """The data files count too, since no relation stands for them."""
         return digest(self._catalog.macros(), sorted(map(str, self._session.files.copied.items())))
 
+    def function_bodies(self) -> Sequence[tuple[str, str]]:
+        return [(name, body) for name, _, body, *_ in self._catalog.macros()]
+
     def reads_clock(self, sql: str) -> bool:
         return text.CLOCK.is_read_by(sql)
 

@@ -36,6 +36,10 @@ _FUNCTIONS = f"""
 select n.nspname, proname, md5(prosrc) from pg_proc join pg_namespace n on n.oid = pronamespace
 where {USER_SCHEMA} order by 1, 2, 3
 """
+_BODIES = f"""
+select proname, case when prosrc = '' then pg_get_functiondef(p.oid) else prosrc end
+from pg_proc p join pg_namespace n on n.oid = pronamespace where {USER_SCHEMA} and prokind = 'f'
+"""
 
 
 class PostgresShadow:
@@ -136,6 +140,9 @@ class PostgresShadow:
 
     def functions_hash(self) -> str:
         return digest(self._session.rows(_FUNCTIONS))
+
+    def function_bodies(self) -> Sequence[tuple[str, str]]:
+        return self._session.rows(_BODIES)
 
     def reads_clock(self, sql: str) -> bool:
         return statements.CLOCK.is_read_by(sql)
