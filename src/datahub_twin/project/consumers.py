@@ -46,7 +46,7 @@ def catalog_queries(estate: Estate, dialect: str) -> list[Consumer]:
             parsed = sqlglot.parse_one(query.sql, dialect=dialect)
         except (sqlglot.errors.SqlglotError, RecursionError):
             parsed = exp.Select()
-        if isinstance(parsed, exp.Query):
+        if isinstance(parsed, exp.Query | exp.Pivot):
             name = query.urn if not query.name or query.name in consumers else query.name
             consumers[name] = Consumer(name, (query.sql,), is_asset=False)
     return list(consumers.values())

@@ -10,7 +10,7 @@ import duckdb
 
 from datahub_twin.errors import DbtError
 from datahub_twin.runners.duckdb.databases import Databases
-from datahub_twin.runners.duckdb.session import MEANINGFUL_SETTINGS, Session
+from datahub_twin.runners.duckdb.session import MEANINGFUL_SETTINGS, UNLOCKED_SETTINGS, Session
 from datahub_twin.runners.duckdb.source import OFFLINE, database_name
 from datahub_twin.runners.duckdb.system_catalog import RETIRED
 from datahub_twin.runners.duckdb.text import quoted, split, tokens
@@ -62,7 +62,7 @@ def meaningful_settings(output: Mapping[str, Any]) -> dict[str, str]:
 
 def dbt_connection(databases: Databases, target: str | None, output: Mapping[str, Any]) -> DbtConnection:
     """Only `databases` are attached. Plugins, secrets and extensions are removed, and DuckDB may open no other file."""
-    locks = {"enable_external_access": False, "allowed_configs": list(MEANINGFUL_SETTINGS), "lock_configuration": True}
+    locks = {"enable_external_access": False, "allowed_configs": list(UNLOCKED_SETTINGS), "lock_configuration": True}
     options: dict[str, Any] = {**OFFLINE, "threads": 1, **locks}
     settings: dict[str, Any] = {key: None for key in output if key not in _KEPT_IN_PROFILE} | {
         "path": str(databases.own),

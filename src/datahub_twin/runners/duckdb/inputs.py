@@ -1,21 +1,18 @@
 """What a query reads. DuckDB records no dependencies, so they are read from its parser's tree, and through macros."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
-import sqlglot
-from sqlglot import exp
-
-from datahub_twin.graphs import reachable
 from datahub_twin.names import RelationName
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
-from datahub_twin.runners.duckdb.text import literal
+from datahub_twin.runners.duckdb.text import tokens
+from datahub_twin.runners.duckdb.trees import UNKNOWN, Call, TableName, Tree, bound, mentions, texts_of
 from datahub_twin.runners.protocol import Relation, RelationKind
 
-_Mention = tuple[str, str, str] | str
+_DEEPEST = 20
+_RUN_A_TEXT = {"query": "{}", "query_table": "from {}", "histogram": "from {}", "histogram_values": "from {}"}
+"""The table functions whose first argument says what they read, and the query that it stands for."""
 _VIEW_IN = "-- A view in "
 
 
@@ -39,36 +36,46 @@ class InputFinder:
         self._catalog, self._own = catalog, catalog.own.lower()
         self._known = {(name.database or self._own, name.schema.lower(), name.table.lower()): name for name in known}
         self._databases = catalog.database_names()
-        self._macros = defaultdict(list)
-        for name, is_table, body, *_ in catalog.macros():
-            self._macros[name].append(body if is_table else f"select {body}")
+        self._macros = catalog.macro_queries()
 
     def inputs(self, query: str, schema: str = "main") -> frozenset[RelationName]:
-        """The relations that a query names, itself or through macros. `schema` is that of the view that holds it."""
+        """The relations that a query names: itself, through macros, or in a text that it runs.
+
+        `schema` is that of the view that holds it.
+        """
         home = self._own, schema
         if query.startswith(_VIEW_IN):
             with suppress(ValueError, TypeError):
                 database, schema = json.loads(query.removeprefix(_VIEW_IN).partition("\n")[0])
                 home = str(database), str(schema)
-        tables = (mention for mention in reachable(self._mentions(query), self._within) if isinstance(mention, tuple))
-        return frozenset(filter(None, (self._resolve(*table, home) for table in tables)))
+        tables = set(self._tables(query, {}, frozenset(), 0))
+        if None in tables:
+            return frozenset(self._known.values())
+        return frozenset(filter(None, (self._resolve(*table, home) for table in tables if table)))
 
-    def _within(self, mention: _Mention) -> list[_Mention]:
-        bodies = self._macros.get(mention, ()) if isinstance(mention, str) else ()
-        return [inner for body in bodies for inner in self._mentions(body)]
-
-    def _mentions(self, query: str) -> Iterable[_Mention]:
-        """The three parts of each table's name, and the name of each function."""
-        tree = json.loads(self._catalog.rows(f"select json_serialize_sql({literal(query)})")[0][0])
-        if not tree["error"]:
-            return _walk(tree, frozenset())
-        # DuckDB gives no tree for a PIVOT that finds its own columns.
-        try:
-            parsed = sqlglot.parse_one(query, dialect="duckdb")
-        except sqlglot.errors.SqlglotError:
-            return ()
-        own = {cte.alias.lower() for cte in parsed.find_all(exp.CTE)}
-        return [(t.catalog, t.db, t.name) for t in parsed.find_all(exp.Table) if t.db or t.name.lower() not in own]
+    def _tables(
+        self, query: str, parameters: Mapping[str, Tree], ctes: frozenset[str], depth: int
+    ) -> Iterator[TableName | None]:
+        """None stands for a table whose name is known only when the query runs."""
+        found = mentions(self._catalog, query, ctes) if depth < _DEEPEST else None
+        if found is None:
+            words = {(token.content or token.text).lower() for token in tokens(query)}
+            yield from (table for table in self._known if table[2] in words)
+            if not words.isdisjoint((*self._macros, *_RUN_A_TEXT)):
+                yield None
+        for mention in found or ():
+            if not isinstance(mention, Call):
+                yield mention
+            elif mention.function in self._macros:
+                for names, body in self._macros[mention.function]:
+                    arguments = _by_parameter(names, bound(list(mention.arguments), parameters))
+                    yield from self._tables(body, arguments, mention.ctes, depth + 1)
+            elif mention.function in _RUN_A_TEXT and mention.is_table and mention.arguments:
+                texts = texts_of(self._catalog, bound(mention.arguments[0], parameters))
+                if texts is None:
+                    yield None
+                for text in texts or ():
+                    yield from self._tables(_RUN_A_TEXT[mention.function].format(text), {}, mention.ctes, depth + 1)
 
     def _resolve(self, database: str, schema: str, table: str, home: tuple[str, str]) -> RelationName | None:
         """Look where DuckDB does: first beside the view, at `home`, and then in the runner's own database."""
@@ -91,19 +98,8 @@ class InputFinder:
         return self._catalog.name(in_database, in_schema, table) if schema and in_database in self._databases else None
 
 
-def _walk(node: Any, ctes: frozenset[str]) -> Iterator[_Mention]:
-    if isinstance(node, list):
-        for item in node:
-            yield from _walk(item, ctes)
-    if not isinstance(node, dict):
-        return
-    if node.get("type") == "RECURSIVE_CTE_NODE":
-        ctes |= {node["cte_name"].lower()}
-    for cte in node.get("cte_map", {}).get("map", ()):
-        yield from _walk(cte["value"], ctes)
-        ctes |= {cte["key"].lower()}
-    if node.get("type") == "BASE_TABLE" and (node["schema_name"] or node["table_name"].lower() not in ctes):
-        yield node["catalog_name"], node["schema_name"], node["table_name"]
-    elif node.get("type") == "FUNCTION":
-        yield node["function_name"].lower()
-    yield from _walk([value for key, value in node.items() if key != "cte_map"], ctes)
+def _by_parameter(names: list[str], arguments: list[Tree]) -> dict[str, Tree]:
+    """Match a call's arguments with a macro's parameters. DuckDB's catalog does not show their defaults."""
+    named = {argument["alias"].lower(): argument for argument in arguments if argument.get("alias")}
+    unnamed = (argument for argument in arguments if not argument.get("alias"))
+    return dict.fromkeys(names, UNKNOWN) | dict(zip(names, unnamed, strict=False)) | named

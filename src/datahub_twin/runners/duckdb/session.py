@@ -30,7 +30,9 @@ MEANINGFUL_SETTINGS = (
     "schema",
     "search_path",
 )
-"""The settings that change what a query means. No other can be changed in the shadow."""
+"""The settings that change what a query means."""
+UNLOCKED_SETTINGS = (*MEANINGFUL_SETTINGS, "current_transaction_invalidation_policy")
+"""No other can be changed in the shadow. DuckDB itself sets the last, around a `PIVOT` in a transaction."""
 
 _KINDS = duckdb.StatementType
 _ANSWERING = (_KINDS.SELECT, _KINDS.CALL, _KINDS.PRAGMA, _KINDS.EXPLAIN)
@@ -106,11 +108,12 @@ class Session:
             self._time_limit = before
 
     def kind_of(self, statement: str) -> duckdb.StatementType:
-        """A `PIVOT` is several statements to DuckDB, of which the last counts."""
+        """A `PIVOT` is several statements to DuckDB. The last counts, apart from those that make them one."""
         try:
-            return self._connection.extract_statements(statement)[-1].type
+            kinds = [part.type for part in self._connection.extract_statements(statement)]
         except duckdb.Error as error:
             raise translated(error) from None
+        return next((kind for kind in reversed(kinds) if kind not in (_KINDS.SET, _KINDS.TRANSACTION)), kinds[-1])
 
     def run(self, statement: str, seconds: float | None = None, most_rows: int | None = None) -> Answer:
         """Run one statement, which changes nothing if it fails."""
@@ -159,7 +162,7 @@ class Session:
     def _locks(self) -> list[str]:
         return [
             f"set allowed_directories = [{literal(str(self.files.folder))}]",
-            f"set allowed_configs = [{', '.join(map(literal, MEANINGFUL_SETTINGS))}]",
+            f"set allowed_configs = [{', '.join(map(literal, UNLOCKED_SETTINGS))}]",
             "set python_enable_replacements = false",
             "set enable_progress_bar = false",
             "set enable_external_access = false",

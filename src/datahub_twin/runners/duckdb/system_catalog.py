@@ -23,6 +23,10 @@ _MACROS = f"""
 select lower(function_name), function_type = 'table_macro', macro_definition, schema_name, database_name
 from duckdb_functions() where {STORED} and not internal and macro_definition is not null order by all
 """
+_PARAMETERS = f"""
+select lower(function_name), function_type = 'table_macro', macro_definition, parameters
+from duckdb_functions() where {STORED} and not internal and macro_definition is not null
+"""
 _COLUMNS = f"""
 select database_name, schema_name, table_name, column_name, data_type from duckdb_columns()
 where {STORED} and not internal and column_name is not null order by 1, 2, 3, column_index
@@ -75,6 +79,15 @@ class SystemCatalog:
                 found = self.rows(f"describe select * from {self.path(name)}")
                 columns[name] = tuple(TableColumn(column, kind, family_of(kind)) for column, kind, *_ in found)
         return columns
+
+    def macro_queries(self) -> dict[str, list[tuple[list[str], str]]]:
+        """By a macro's name, the parameters and the body of each of its forms. The body is written as a query."""
+        found = defaultdict(list)
+        for name, is_table, body, parameters in self.rows(_PARAMETERS):
+            found[name].append(
+                ([parameter.lower() for parameter in parameters], body if is_table else f"select {body}")
+            )
+        return dict(found)
 
     def macros(self) -> list[tuple[Any, ...]]:
         """Each one's name, whether it gives a table, its body, its schema, and its database unless that is the own."""
