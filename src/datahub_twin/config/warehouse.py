@@ -70,6 +70,8 @@ class DbtConfig(Settings):
     """For a `ref` to another project, such as `finance.orders`, its table. Default: the one table of that name."""
     rebuild_costly: tuple[str, ...] = ()
     """Patterns of the costly models that Twin may rebuild on a shared warehouse, such as `marts.*`."""
+    run_python: bool = True
+    """Whether Python models are run, on DuckDB. Turn it off if one writes files or calls a service."""
 
 
 class ExperimentConfig(Settings):

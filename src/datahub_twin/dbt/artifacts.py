@@ -12,6 +12,7 @@ from datahub_twin.errors import DbtError
 from datahub_twin.project.methods import Method, methods_for
 from datahub_twin.project.model import NodeKind
 from datahub_twin.runners.adopting import adopt_profile
+from datahub_twin.runners.file_sources import with_tables
 from datahub_twin.runners.protocol import Needs, Relation, Runner, Shadow, StatementError
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,10 @@ def manifest_naming_tables(project: DbtProject, artifacts: Path, *, keeps_case: 
     entries = manifest["nodes"] | manifest["sources"]
     for source in manifest["sources"].values():
         source["alias"] = source["identifier"]
+    for entry in entries.values():
+        # A file's path would give no column lineage.
+        if code := entry.get("compiled_code"):
+            entry["compiled_code"] = with_tables(code, project.contents.file_sources)
     if keeps_case:
         for node in project.contents.nodes:
             if node.id in entries:

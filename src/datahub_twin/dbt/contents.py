@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from datahub_twin.dbt.constraints import enforced_on
+from datahub_twin.dbt.locations import location_of
 from datahub_twin.dbt.manifest import Manifest, ManifestNode
 from datahub_twin.dbt.other_checks import other_checks
 from datahub_twin.dbt.spelling import Spelling
@@ -21,14 +22,19 @@ _VOLATILE = re.compile(r"invocation_id|run_started_at|datetime\.(now|utcnow)|\.t
 _COSMETIC = ("meta", "tags", "docs", "group", "access")
 
 
-def contents_of(manifest: Manifest, spelling: Spelling, variables: Sequence[Mapping[str, Any]] = ()) -> Contents:
+def contents_of(
+    manifest: Manifest, spelling: Spelling, variables: Sequence[Mapping[str, Any]] = (), *, run_python: bool = True
+) -> Contents:
     """`variables` are the scopes in which `var()` looks, as far as they are known."""
-    return _Reading(manifest, spelling, variables).contents()
+    return _Reading(manifest, spelling, variables, run_python).contents()
 
 
 class _Reading:
-    def __init__(self, manifest: Manifest, spelling: Spelling, variables: Sequence[Mapping[str, Any]]) -> None:
-        self._manifest, self._variables = manifest, variables
+    def __init__(
+        self, manifest: Manifest, spelling: Spelling, variables: Sequence[Mapping[str, Any]], run_python: bool
+    ) -> None:
+        self._manifest, self._variables, self._facts = manifest, variables, spelling.facts
+        self._runs_python = run_python and spelling.facts.runs_python_models
         self._all = dict(sorted((manifest.nodes | manifest.sources).items()))
         self._relations = {key: spelling.name_of_node(node, manifest) for key, node in self._all.items()}
 
@@ -56,6 +62,9 @@ class _Reading:
         signed: list[object] = [self._signature(node, code), sorted(test_signatures)]
         if freshness:
             signed.append(freshness.model_dump())
+        location = location_of(node) if node.resource_type == "source" and self._facts.reads_files else None
+        if location:
+            signed.append(location)
         materialization = None if node.is_of_other_project else node.config.get("materialized")
         return Node(
             id=node.unique_id,
@@ -63,7 +72,7 @@ class _Reading:
             relation=self._relations[node.unique_id],
             materialization=materialization,
             is_built=kind in (NodeKind.MODEL, NodeKind.SNAPSHOT)
-            and node.language != "python"
+            and (node.language != "python" or self._runs_python)
             and not node.is_ephemeral,
             is_inlined=node.is_ephemeral,
             keeps_state=materialization in ("incremental", "snapshot"),
@@ -75,6 +84,7 @@ class _Reading:
             freshness=freshness,
             enforced=enforced_on(node),
             versioned_by=_versioned_by(node),
+            location=location,
         )
 
     def _test(self, test: ManifestNode) -> DataTest:

@@ -83,6 +83,8 @@ class ManifestNode(_Part):
     compiled_code: str = ""
     checksum: dict[str, Any] = {}
     config: dict[str, Any] = {}
+    meta: dict[str, Any] = {}
+    source_meta: dict[str, Any] = {}
     unrendered_config: dict[str, Any] = {}
     columns: dict[str, DeclaredColumn] = {}
     constraints: tuple[DeclaredConstraint, ...] = ()

@@ -32,12 +32,13 @@ def other_checks(
         inputs = tuple(name for model in models for name in inputs_of(model))
         yield OtherCheck(name=test.name, why="Twin does not run unit tests", inputs=inputs, kinds=_SCHEMA_FAULTS)
     for _, hook in sorted(manifest.nodes.items()):
-        if hook.resource_type == "operation" and "on-run-end" in hook.tags:
+        if hook.resource_type == "operation":
             macros = manifest.macros_of(hook.depends_on.macros).values()
             code = " ".join([hook.raw_code, *(m.macro_sql for m in macros if m.package_name == manifest.project_name)])
             words = set(re.findall(r"\w+", code.casefold()))
             named = {relations[key] for key in manifest.datasets if relations[key].table.casefold() in words}
             inputs = tuple(sorted(named.union(inputs_of(hook))))
-            yield OtherCheck(
-                name=hook.name, why="only --rebuild dbt runs on-run-end hooks", inputs=inputs, is_hook=True
-            )
+            is_at_end = "on-run-end" in hook.tags
+            what = "on-run-end hooks" if is_at_end else "on-run-start hooks under a fault"
+            if is_at_end or inputs:
+                yield OtherCheck(name=hook.name, why=f"only --rebuild dbt runs {what}", inputs=inputs, is_hook=True)

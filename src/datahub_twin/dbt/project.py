@@ -30,7 +30,7 @@ from datahub_twin.errors import DbtError, WarehouseError
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
 from datahub_twin.project.methods import CannotReplay, Method
-from datahub_twin.project.model import Compiled, Contents, Node
+from datahub_twin.project.model import Compiled, Contents, Node, NodeKind
 from datahub_twin.project.protocol import ModelBuilder
 from datahub_twin.runners.protocol import Refused, Runner, Shadow, StatementError
 from datahub_twin.runners.registry import facts_of
@@ -110,6 +110,12 @@ class DbtProject:
 
     def database_names(self) -> frozenset[str]:
         return frozenset(node.relation.database for node in self.contents.nodes if node.relation.database)
+
+    def file_sources(self) -> Mapping[RelationName, str]:
+        return self.contents.file_sources
+
+    def built_relations(self) -> frozenset[RelationName]:
+        return frozenset(node.relation for node in self.contents.nodes if node.kind is not NodeKind.SOURCE)
 
     def connection_setting(self, key: str) -> Any:
         return self._stated_profile.connection_setting(key)
@@ -210,14 +216,15 @@ class DbtProject:
     @cached_property
     def _parsed(self) -> Parsed:
         target = self.profile.target, self.profile.output, self._runner.database, self._profile_database
-        key = digest(self._files, self._config.vars, target, list(self._other_models.items()), version("dbt-core"))
+        run_python, others = self._config.run_python, list(self._other_models.items())
+        key = digest(self._files, self._config.vars, target, others, run_python, version("dbt-core"))
         if known := load_parsed(self._cache_file, key):
             return known
         log.info("Parsing the dbt project")
         parsed = Parsed(
-            shape=3,
+            shape=4,
             key=key,
-            contents=contents_of(self.manifest, self._spelling, self.worker.call("variables")),
+            contents=contents_of(self.manifest, self._spelling, self.worker.call("variables"), run_python=run_python),
             run_settings=RunSettings.of(self.manifest, self._facts.costly_settings),
             environment=environment_hashes(self.worker.call("environment_names")),
         )

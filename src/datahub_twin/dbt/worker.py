@@ -11,6 +11,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+from dbt.adapters.contracts.connection import AdapterResponse
 from dbt.adapters.factory import get_adapter
 from dbt.cli.main import dbtRunner
 from dbt.clients.jinja import MacroGenerator
@@ -28,6 +29,7 @@ from datahub_twin.dbt.shortcuts import take_shortcuts
 from datahub_twin.dbt.spelling import Spelling
 from datahub_twin.dbt.worker_client import Recipe, Seed
 from datahub_twin.project.model import Compiled
+from datahub_twin.runners.python_jobs import PythonJob
 
 
 class _Service:
@@ -45,6 +47,8 @@ class _Service:
         self._recipes = Recipes(self._config, self._manifest, self._adapter, spelling, relay.listing)
         relay.watch(type(self._adapter), "get_columns_in_relation", True)
         relay.watch(type(self._adapter), "list_relations_without_caching", False)
+        if spelling.facts.runs_python_models:
+            self._adapter.submit_python_job = self._submit_python_job
         set_selected_resources(set(self._pristine))
         take_shortcuts(self._adapter, lambda: relay.looking_up)
 
@@ -129,6 +133,11 @@ class _Service:
         self._relay.inspected, self._relay.queries = [], []
         with self._adapter.connection_named("twin"):
             return getattr(self, request)(*arguments)
+
+    def _submit_python_job(self, _model: Any, code: str) -> AdapterResponse:
+        module_paths = tuple(self._config.credentials.module_paths or ())
+        self._relay.execute(PythonJob(code, self._config.project_root, module_paths).statement)
+        return AdapterResponse(_message="OK")
 
     def _fresh(self, node_id: str, command: str, full_refresh: bool) -> Any:
         """Compiling changes a node, and the ephemeral models that it takes in, so each request gets copies."""

@@ -71,7 +71,7 @@ class CheckRun:
         not_run |= {t.name: "it failed in a run without the fault too" for t in worse if t.id in unreliable}
         not_run |= {t.name: "dbt did not run it" for t in worse if self._worse[t.id] is None}
         statuses = [*((t.name, self._worse[t.id]) for t in worse if t.id not in unreliable), *self._freshness]
-        for check in prepared.contents.other_checks:
+        for check in (*prepared.contents.other_checks, *prepared.rebuilder.builder.left_out):
             is_run = check.is_hook and prepared.rebuilder.method is Method.PROGRAM
             if not is_run and not reached.isdisjoint(check.inputs) and fault.kind in (check.kinds or [fault.kind]):
                 not_run[check.name] = check.why

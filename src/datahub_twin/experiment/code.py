@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from datahub_twin.config import Config
 from datahub_twin.errors import WarehouseError
@@ -12,6 +13,7 @@ from datahub_twin.predict.model import Code, Constraints, Definition, Render
 from datahub_twin.project.consumers import mapped_consumers
 from datahub_twin.project.protocol import Project
 from datahub_twin.project.rendering import CannotRender, ColumnChange
+from datahub_twin.runners.file_sources import with_tables
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +28,16 @@ def gather_code(config: Config, estate: Estate, project: Project | None, dialect
     except WarehouseError as error:
         log.warning("dbt's SQL cannot be compiled, so its models are predicted from the catalog. %s", error.cause)
         compiled = {}
+    as_tables = partial(with_tables, locations=project.contents.file_sources)
+    definitions = {name: Definition(tuple(map(as_tables, each.statements))) for name, each in definitions.items()}
     for node in project.contents.nodes:
         if model := compiled.get(node.id):
             definitions[naming.asset(node.relation)] = Definition(
-                statements=(model.sql,),
+                statements=(as_tables(model.sql),),
                 materialization=node.materialization,
                 template=node.template,
                 inspects=tuple(map(naming.asset, model.inspects)),
-                queries=model.queries,
+                queries=tuple(map(as_tables, model.queries)),
                 declared_inputs=tuple(map(naming.asset, node.inputs)),
                 constraints=Constraints(**node.enforced.model_dump()),
                 versioned_by=node.versioned_by,
@@ -55,7 +59,8 @@ def _render(project: Project, naming: Naming) -> Render:
         relations = {**naming.relations, **{naming.asset(relation): relation for relation in inspected}}
         if any(asset not in relations for asset, _ in changes):
             raise CannotRender("the project does not declare its input")
-        return project.rendered(nodes[model], [(relations[asset], change) for asset, change in changes])
+        sql = project.rendered(nodes[model], [(relations[asset], change) for asset, change in changes])
+        return sql and with_tables(sql, project.contents.file_sources)
 
     return render
 

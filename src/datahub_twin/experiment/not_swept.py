@@ -1,13 +1,18 @@
 """The sources that a sweep could not fault."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from datahub_twin.evidence.records import Message, Record
 from datahub_twin.experiment.candidates import matches
 from datahub_twin.experiment.experimenter import Experimenter
+from datahub_twin.experiment.file_readers import file_readers
 from datahub_twin.faults.base import Fault
 from datahub_twin.names import RelationName, is_in
+from datahub_twin.phrases import listed
 from datahub_twin.project.model import NodeKind
+from datahub_twin.runners.file_sources import ReadsFiles
 
 
 class NotSwept(Record):
@@ -23,7 +28,9 @@ def not_swept(
     A source is what the project declares as one, a table that nothing rebuilds, or a dataset without a parent.
     """
     prepared, naming, estate = experimenter.prepared, experimenter.naming, experimenter.inputs.estate
-    gaps = {gap.relation: gap for gap in prepared.shadow.gaps if gap.relation}
+    gaps = {gap.relation: gap.why for gap in prepared.shadow.gaps if gap.relation}
+    if isinstance(prepared.shadow, ReadsFiles):
+        gaps |= prepared.shadow.files_not_held
     declared = {node.relation for node in prepared.contents.nodes if node.kind is NodeKind.SOURCE}
     tables = {name for name in (*prepared.relations, *gaps) if not prepared.graph.is_rebuilt(name)}
     sources = {naming.asset(name): name for name in sorted(declared | tables)}
@@ -34,7 +41,7 @@ def not_swept(
 
     def reason(asset: str, name: RelationName) -> str | None:
         if asset not in naming.relations or name not in prepared.relations:
-            return gaps[name].why if name in gaps else "the shadow has no such table or view"
+            return gaps.get(name, "the shadow has no such table or view")
         if error := prepared.control.broken.get(name):
             return f"it fails without any fault: {error}"
         if select:
@@ -51,4 +58,17 @@ def not_swept(
 
     faulted = {fault.asset for fault in faults}
     wanted = {asset: name for asset, name in sorted(sources.items()) if asset not in faulted and is_wanted(asset, name)}
-    return [NotSwept(asset=asset, reason=why) for asset, name in wanted.items() if (why := reason(asset, name))]
+    found = [NotSwept(asset=asset, reason=why) for asset, name in wanted.items() if (why := reason(asset, name))]
+    return found if select else [*found, *_files_read_by_path(experimenter)]
+
+
+def _files_read_by_path(experimenter: Experimenter) -> list[NotSwept]:
+    """One entry for each model, view or consumer, since a pattern may match thousands of files."""
+    files_by_reader = defaultdict(list)
+    for file, readers in file_readers(experimenter.prepared).items():
+        for reader in readers:
+            files_by_reader[experimenter.naming.asset(reader)].append(Path(file).name)
+    return [
+        NotSwept(asset=listed(files, 2), reason=f"{reader} reads it by its path; have it read a dbt source or a view")
+        for reader, files in sorted(files_by_reader.items())
+    ]

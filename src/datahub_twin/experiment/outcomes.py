@@ -7,6 +7,7 @@ import networkx as nx
 
 from datahub_twin.estate.model import AssetKind, Estate
 from datahub_twin.evidence.records import Observation, Outcome, Reason
+from datahub_twin.experiment.file_readers import readers_of_same_files
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.naming import Naming
 from datahub_twin.experiment.prepared import PreparedShadow
@@ -33,6 +34,9 @@ class Outcomes:
         self._edges: nx.DiGraph[str] = nx.DiGraph((edge.upstream, edge.downstream) for edge in estate.table_edges)
         for name, key in self._keys.items():
             self._edges.add_edges_from((naming.asset(read), name) for read in prepared.graph.inputs(key))
+        self._by_path = readers_of_same_files(prepared)
+        for table, keys in self._by_path.items():
+            self._edges.add_edges_from((naming.asset(table), naming.asset(key)) for key in keys if _is_asset(key))
         self._not_in_sql = set()
         for node in prepared.contents.nodes:
             if node.kind is NodeKind.MODEL and not node.is_built and not node.is_inlined:
@@ -52,7 +56,7 @@ class Outcomes:
             name
             for name in below - self._inlined
             if observed[name].reason in (Reason.BROKEN, Reason.NOT_EXECUTABLE)
-            and self._keys.get(name) not in trial.observed
+            and (self._keys.get(name) not in trial.observed or self._reads_by_path(name, trial))
         }
         in_sight = self._below(faulted, avoiding=opaque)
         behind = defaultdict(list)
@@ -120,12 +124,17 @@ class Outcomes:
             return _unobserved(Reason.NOT_EXECUTABLE, self._why_not_rebuilt(name))
         if key in self._prepared.control.broken:
             return _unobserved(Reason.BROKEN, f"it fails without the fault too: {self._prepared.control.broken[key]}")
+        if self._reads_by_path(name, trial) and not (key in trial.observed and trial.observed[key].damaged):
+            return _unobserved(Reason.NOT_EXECUTABLE, "it reads the faulted source's file by its path")
         if key in trial.observed:
             return self._explained(key, trial)
         baseline = self._prepared.control.baselines[key]
         if not baseline.summary.rows:
             return baseline.judge(baseline.summary)
         return Observation(outcome=Outcome.UNCHANGED, detail="it does not read the faulted asset")
+
+    def _reads_by_path(self, name: str, trial: Trial) -> bool:
+        return self._keys.get(name) in self._by_path.get(trial.relation, ())
 
     def _explained(self, key: Key, trial: Trial) -> Observation:
         observation = trial.observed[key]
@@ -143,7 +152,7 @@ class Outcomes:
             return "Twin has no SQL for it"
         relation = self._naming.relations.get(name)
         if name in self._not_in_sql:
-            return "Twin does not run a model that is not written in SQL"
+            return "Twin runs a Python model only on DuckDB, and with dbt.run_python"
         if relation in self._partial:
             return str(self._partial[relation])
         return (

@@ -32,6 +32,7 @@ class _NoModels:
 
     role = None
     notes = ()
+    left_out = ()
 
     def load(self, seeds: Sequence[Node]) -> Mapping[RelationName, str]:
         return {}

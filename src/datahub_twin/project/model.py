@@ -53,7 +53,7 @@ class Node(_Frozen):
     materialization: str | None = None
     """The project's own word for how it is stored, as `Asset.materialization` has it."""
     is_built: bool = False
-    """Whether a builder can make its relation from SQL."""
+    """Whether a builder can make its relation."""
     is_inlined: bool = False
     """Whether it has no relation, since its SQL is put into each model that reads it."""
     keeps_state: bool = False
@@ -71,6 +71,8 @@ class Node(_Frozen):
     enforced: Enforced = Enforced()
     versioned_by: tuple[str, ...] = ()
     """The SQL from which a snapshot makes a row's id and dates. Empty where that is not known."""
+    location: str | None = None
+    """For a source that is a file, the SQL that models read it by."""
 
 
 class DataTest(_Frozen):
@@ -107,6 +109,12 @@ class Contents(_Frozen):
     @cached_property
     def seeds(self) -> list[Node]:
         return [node for node in self.nodes if node.kind is NodeKind.SEED]
+
+    @cached_property
+    def file_sources(self) -> dict[RelationName, str]:
+        """The location of each source that is a file, unless the project builds a relation of its name."""
+        built = {node.relation for node in self.nodes if node.kind is not NodeKind.SOURCE}
+        return {node.relation: node.location for node in self.nodes if node.location and node.relation not in built}
 
 
 class Compiled(_Frozen):

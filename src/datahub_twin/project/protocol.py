@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 from datahub_twin.errors import TwinError
 from datahub_twin.names import RelationName
 from datahub_twin.project.methods import Method
-from datahub_twin.project.model import Compiled, Contents, DataTest, Node
+from datahub_twin.project.model import Compiled, Contents, DataTest, Node, OtherCheck
 from datahub_twin.project.rendering import ColumnChange
 from datahub_twin.runners.protocol import Shadow, StatementError
 
@@ -28,6 +28,10 @@ class ModelBuilder(Protocol):
     @property
     def notes(self) -> Sequence[str]:
         """What it had to leave out."""
+
+    @property
+    def left_out(self) -> Sequence[OtherCheck]:
+        """The hooks that it could not run, and that could have noticed a fault."""
 
     def load(self, seeds: Sequence[Node]) -> Mapping[RelationName, str]:
         """Load seeds whose names are free, and return the error of each that fails."""

@@ -37,6 +37,10 @@ class Facts:
     """The settings of a dbt model that ask for compute of its own."""
     other_dbt_adapters: tuple[str, ...] = ()
     """The `type`s of a dbt profile that the runner takes besides its `dbt_adapter`."""
+    runs_python_models: bool = False
+    """Whether the shadow's `execute` takes the statement of a `PythonJob`."""
+    reads_files: bool = False
+    """Whether a dbt source may be a file, by its `external_location`."""
 
     def stored(self, written: str, *, quoted: bool) -> str:
         """One part of a name as the warehouse stores it. It may be `written` with quotes of its own."""

@@ -313,6 +313,12 @@ class ProjectDatabases(Protocol):
     def database_names(self) -> frozenset[str]:
         """The databases, other than the runner's own, that hold a source, a seed or a model. It parses the project."""
 
+    def file_sources(self) -> Mapping[RelationName, str]:
+        """The sources that are files, and the SQL that reads each. It parses the project."""
+
+    def built_relations(self) -> frozenset[RelationName]:
+        """The relations of the project's models and seeds. It parses the project."""
+
     def connection_setting(self, key: str) -> Any:
         """One of the `Facts.connection_keys` of the user's profile, rendered; None if the profile lacks it."""
 

@@ -1,16 +1,17 @@
 """Building in a shadow that dbt must not connect to: dbt writes the SQL, and the shadow runs it."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from sqlglot import exp
 
+from datahub_twin.dbt.builders.hooks import LeftOutHooks
 from datahub_twin.dbt.worker_client import DbtWorker, Recipe, Seed
 from datahub_twin.errors import DbtError
 from datahub_twin.names import RelationName
 from datahub_twin.project.methods import CannotReplay
-from datahub_twin.project.model import Compiled, DataTest, Node
+from datahub_twin.project.model import Compiled, DataTest, Node, OtherCheck
 from datahub_twin.project.protocol import CheckStatus, OnlyInFull, status_of
 from datahub_twin.runners.beside.statements import one_query
 from datahub_twin.runners.protocol import Answer, Compiling, Refused, RelationKind, Shadow, StatementError
@@ -18,18 +19,26 @@ from datahub_twin.runners.protocol import Answer, Compiling, Refused, RelationKi
 if TYPE_CHECKING:
     from datahub_twin.dbt.project import DbtProject
 
-log = logging.getLogger(__name__)
-
 
 class CompiledBuilder:
     """A hook that the shadow refuses is left out, and noted."""
 
-    def __init__(self, project: "DbtProject", shadow: Shadow, worker: DbtWorker) -> None:
+    def __init__(
+        self, project: "DbtProject", shadow: Shadow, worker: DbtWorker, hooks: LeftOutHooks | None = None
+    ) -> None:
         self._project, self._shadow, self._worker, self._dialect = project, shadow, worker, project.dialect
         self._compiling = cast(Compiling, shadow)
         self._compiling.adopt(project.profile.output)
         self.role = shadow.dbt_role(project.profile.output)
-        self.notes: list[str] = []
+        self._hooks = hooks or LeftOutHooks()
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self._hooks.notes
+
+    @property
+    def left_out(self) -> Sequence[OtherCheck]:
+        return self._hooks.checks
 
     def load(self, seeds: Sequence[Node]) -> Mapping[RelationName, str]:
         errors = {}
@@ -76,7 +85,7 @@ class CompiledBuilder:
         self._project.remember(compiled)
 
     def for_clone(self, shadow: Shadow) -> "CompiledBuilder":
-        return CompiledBuilder(self._project, shadow, self._project.new_worker())
+        return CompiledBuilder(self._project, shadow, self._project.new_worker(), self._hooks)
 
     def recipe(self, model: Node, *, full_refresh: bool = True) -> Recipe:
         recipe: Recipe = self._call("recipe", model.id, full_refresh)
@@ -139,13 +148,20 @@ class CompiledBuilder:
         def run(sql: str) -> Answer:
             return self._compiling.run_hook(sql, model.relation if model else None)
 
+        sql = None
         try:
-            run(self._call("hook", node_id, when, index, run=run))
+            sql = self._call("hook", node_id, when, index, run=run)
+            run(sql)
         except Refused as refusal:
-            whose = f"A {when.replace('_', '-')} of {model.relation}" if model else "An on-run-start hook"
-            if (note := f"{whose} was refused and did not run: {refusal.reason}.") not in self.notes:
-                log.warning("%s", note)
-                self.notes.append(note)
+            kind = when.replace("_", "-")
+            name = f"{kind} {index + 1} of {model.relation}" if model else node_id.rpartition(".")[2]
+            whose = f"A {kind} of {model.relation}" if model else "An on-run-start hook"
+            self._hooks.add(name, whose, refusal.reason, sql, self._known)
+
+    @cached_property
+    def _known(self) -> frozenset[RelationName]:
+        """Every relation that a hook could name."""
+        return frozenset((*self._shadow.relations(), *(node.relation for node in self._project.contents.nodes)))
 
     def _call(self, *request: Any, run: Callable[[str], Answer] | None = None) -> Any:
         send = run or self._compiling.ask

@@ -21,6 +21,7 @@ _STATUSES: dict[str, CheckStatus] = {"pass": "pass", "warn": "warn", "fail": "fa
 
 class ProgramBuilder:
     notes = ()
+    left_out = ()
 
     def __init__(self, project: "DbtProject", shadow: Shadow) -> None:
         adopt_profile(shadow, project.profile.output)

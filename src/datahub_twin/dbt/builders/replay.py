@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 class ReplayBuilder:
     notes = ()
+    left_out = ()
 
     def __init__(self, project: "DbtProject", shadow: Shadow, worker: DbtWorker, recordings: Recordings) -> None:
         adopt_profile(shadow, project.profile.output)

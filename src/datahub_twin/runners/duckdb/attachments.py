@@ -30,6 +30,8 @@ class Attachments:
     listed: list[Attachment] = field(default_factory=list)
     target: str | None = None
     """The attached database in which the profile builds its models, if it names one."""
+    folder: Path | None = None
+    """The project's own, from which its relative paths count."""
 
 
 def configured(warehouse: WarehouseConfig, own: Path) -> list[Attachment]:
@@ -59,11 +61,13 @@ def of_project(find_project: Callable[[], ProjectDatabases | None]) -> Attachmen
         entries = project.connection_setting("attach") or []
         target = project.connection_setting("database") if entries else None
     except DbtError as error:
-        return Attachments([Attachment("in the profile's `attach`", None, error.cause.removesuffix("."))])
+        return Attachments(
+            [Attachment("in the profile's `attach`", None, error.cause.removesuffix("."))], folder=project.folder
+        )
     if not isinstance(entries, list) or not all(isinstance(entry, dict) and entry.get("path") for entry in entries):
         raise DbtError("The profile's `attach` is not a list of entries with a `path`.", "Check it with `dbt debug`.")
     listed = [_of_entry(entry, number, project.folder) for number, entry in enumerate(entries, 1)]
-    return Attachments(listed, target if any(each.name == target for each in listed) else None)
+    return Attachments(listed, target if any(each.name == target for each in listed) else None, project.folder)
 
 
 def with_attached(own: Path, attachments: Iterable[Attachment]) -> tuple[Databases, list[Gap]]:

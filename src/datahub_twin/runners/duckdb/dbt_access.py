@@ -15,10 +15,12 @@ from datahub_twin.runners.duckdb.source import OFFLINE, database_name
 from datahub_twin.runners.duckdb.system_catalog import RETIRED
 from datahub_twin.runners.duckdb.text import quoted, split, tokens
 from datahub_twin.runners.protocol import Answer, DbtConnection, StatementError
+from datahub_twin.runners.python_jobs import python_job
 
 _KINDS = duckdb.StatementType
 _SETTINGS = {name.lower() for name in MEANINGFUL_SETTINGS}
-_KEPT_IN_PROFILE = ("type", "schema", "threads", "external_root", "disable_transactions")
+_KEPT_IN_PROFILE = ("type", "schema", "threads", "external_root", "disable_transactions", "module_paths")
+_PLUGINS = Path(__file__).with_name("plugin")
 # Twin owns the transaction, and the rest would serve only to reach outside, or to tune the engine.
 _LEFT_OUT = re.compile(
     r"(begin|start|commit|end|abort|rollback|install|load|force|checkpoint|vacuum|export)\b"
@@ -30,6 +32,9 @@ _COLUMN_LOOKUP = re.compile(r"select\s+column_name,.*\sfrom \(describe ", re.DOT
 
 def execute(session: Session, sql: str, *, read_only: bool = False) -> Answer:
     """Run dbt's statements, and return the last one's answer."""
+    if not read_only and (job := python_job(sql)):
+        session.run_python(job)
+        return Answer(None, [], "OK")
     answer = Answer(None, [])
     for statement in split(sql):
         words = [token.word for token in tokens(statement)[:5]]
@@ -60,8 +65,13 @@ def meaningful_settings(output: Mapping[str, Any]) -> dict[str, str]:
     return {name.lower(): str(value) for name, value in given.items() if name.lower() in _SETTINGS}
 
 
-def dbt_connection(databases: Databases, target: str | None, output: Mapping[str, Any]) -> DbtConnection:
-    """Only `databases` are attached. Plugins, secrets and extensions are removed, and DuckDB may open no other file."""
+def dbt_connection(
+    databases: Databases, target: str | None, output: Mapping[str, Any], tables: Mapping[str, str] = {}
+) -> DbtConnection:
+    """Only `databases` are attached. Plugins, secrets and extensions are removed, and DuckDB may open no other file.
+
+    `tables` stand for the locations of sources.
+    """
     locks = {"enable_external_access": False, "allowed_configs": list(UNLOCKED_SETTINGS), "lock_configuration": True}
     options: dict[str, Any] = {**OFFLINE, "threads": 1, **locks}
     settings: dict[str, Any] = {key: None for key in output if key not in _KEPT_IN_PROFILE} | {
@@ -69,6 +79,9 @@ def dbt_connection(databases: Databases, target: str | None, output: Mapping[str
         "settings": meaningful_settings(output),
         "config_options": options,
     }
+    if tables:
+        settings["module_paths"] = [*(output.get("module_paths") or ()), str(_PLUGINS)]
+        settings["plugins"] = [{"module": "twin_file_sources", "config": {"tables": dict(tables)}}]
     if databases.attached:
         # dbt attaches only once the sandbox is locked, and the one folder that it then allows is the temporary one.
         options["temp_directory"] = str(databases.attached_folder)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from datahub_twin.errors import WarehouseError
+from datahub_twin.runners.duckdb.file_tables import FileTables
 from datahub_twin.runners.duckdb.text import Token, literal, quoted, tokens
 
 _DATA_FILE = re.compile(r".*\.(csv|tsv|txt|parquet|json|jsonl|ndjson)(\.gz|\.zst)?", re.IGNORECASE)
@@ -19,9 +20,10 @@ _DENIED = re.compile(r'Cannot access (?:file|directory) "(.*)" - ')
 @dataclass
 class Files:
     folder: Path
-    bases: Sequence[Path]
-    """Where a relative path is looked for."""
+    tables: FileTables
     most_bytes: int
+    may_copy: bool = True
+    """False where no row of the source may be read."""
     copied: dict[Path, tuple[int, int]] = field(default_factory=dict)
     """The size and the time of each file that was read."""
     _written: dict[str, Path] = field(default_factory=dict)
@@ -67,7 +69,7 @@ class Files:
         return None
 
     def _copy(self, pattern: str) -> str | None:
-        for base in self.bases:
+        for base in self.tables.bases if self.may_copy else ():
             whole = os.path.normpath(base / Path(pattern).expanduser())
             found = [Path(name) for name in glob.glob(whole, recursive=True) if _DATA_FILE.fullmatch(name)]  # noqa: PTH207
             for file in filter(Path.is_file, found):

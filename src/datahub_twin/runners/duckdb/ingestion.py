@@ -10,14 +10,15 @@ from typing import Any, Self
 from datahub.ingestion.api.common import PipelineContext
 from datahub.ingestion.source.sql.sql_common import SQLAlchemySource
 from datahub.ingestion.source.sql.sql_config import SQLCommonConfig
-from pydantic import Field
+from pydantic import BaseModel, Field
 from sqlalchemy import types
 
-from datahub_twin.column_types import Family
+from datahub_twin.column_types import Family, family_of
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.names import RelationName
 from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.system_catalog import STORED, SystemCatalog
+from datahub_twin.runners.file_sources import with_tables
 
 _TYPES: dict[Family, Any] = {
     Family.INTEGER: types.Integer(),
@@ -42,9 +43,16 @@ where {STORED} and constraint_type = 'PRIMARY KEY'
 """
 
 
+class FileSource(BaseModel):
+    name: RelationName
+    location: str
+    columns: dict[str, str]
+
+
 class DuckdbSourceConfig(SQLCommonConfig):
     path: Path
     attach: dict[str, Path] = Field(default_factory=dict, description="Further DuckDB files, by their aliases.")
+    file_sources: list[FileSource] = Field(default_factory=list, description="Files to list as tables.")
     platform: str = "duckdb"
 
     def get_sql_alchemy_url(self) -> str:
@@ -55,6 +63,7 @@ class DuckdbSource(SQLAlchemySource):
     def __init__(self, config: DuckdbSourceConfig, ctx: PipelineContext) -> None:
         super().__init__(config, ctx, config.platform)
         self._databases = Databases(config.path, config.attach)
+        self._file_sources = config.file_sources
 
     @classmethod
     def create(cls, config_dict: dict[str, Any], ctx: PipelineContext) -> Self:
@@ -65,6 +74,13 @@ class DuckdbSource(SQLAlchemySource):
         with self._databases.read_only() as connection:
             catalog = SystemCatalog.of(connection, own)
             definitions, columns = catalog.definitions(), catalog.live_columns()
+            locations = {source.name: source.location for source in self._file_sources}
+            definitions = {name: sql and with_tables(sql, locations) for name, sql in definitions.items()}
+            for source in self._file_sources:
+                definitions[source.name] = None
+                columns[source.name] = tuple(
+                    TableColumn(c, kind, family_of(kind)) for c, kind in source.columns.items()
+                )
             inspectors = [_Inspector(catalog, name, definitions, columns) for name in (own, *self._databases.attached)]
         yield from inspectors
 

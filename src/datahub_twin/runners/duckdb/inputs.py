@@ -50,8 +50,12 @@ class InputFinder:
                 home = str(database), str(schema)
         tables = set(self._tables(query, {}, frozenset(), 0))
         if None in tables:
-            return frozenset(self._known.values())
+            return self.anything()
         return frozenset(filter(None, (self._resolve(*table, home) for table in tables if table)))
+
+    def anything(self) -> frozenset[RelationName]:
+        """What a query reads if its tables are known only when it runs."""
+        return frozenset(self._known.values())
 
     def _tables(
         self, query: str, parameters: Mapping[str, Tree], ctes: frozenset[str], depth: int

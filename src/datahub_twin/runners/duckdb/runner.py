@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +17,13 @@ import duckdb
 from pydantic import ByteSize
 
 from datahub_twin.config import ExperimentConfig, WarehouseConfig
-from datahub_twin.errors import InputError, WarehouseError
+from datahub_twin.errors import DbtError, InputError, WarehouseError
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import counted
 from datahub_twin.runners.duckdb import attachments, dbt_access
 from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.empty_copy import copy_definitions
+from datahub_twin.runners.duckdb.file_tables import FileTables
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.inputs import describe
 from datahub_twin.runners.duckdb.session import Session
@@ -40,10 +41,14 @@ from datahub_twin.runners.protocol import (
     Needs,
     ProjectDatabases,
     Relation,
+    RelationKind,
 )
 from datahub_twin.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
+
+_ProjectFiles = tuple[Mapping[RelationName, str], frozenset[RelationName]]
+"""The locations of the project's sources, and the relations that it builds."""
 
 
 class DuckdbRunner:
@@ -52,7 +57,9 @@ class DuckdbRunner:
     dbt_adapter: ClassVar[str] = "duckdb"
     unsupported_faults: ClassVar[frozenset[str]] = frozenset({"revoke"})
     copy_options: ClassVar[frozenset[str]] = frozenset({"generated"})
-    facts: ClassVar[Facts] = Facts(several_databases=True, databases_ignore_case=True)
+    facts: ClassVar[Facts] = Facts(
+        several_databases=True, databases_ignore_case=True, runs_python_models=True, reads_files=True
+    )
 
     def __init__(self, warehouse: WarehouseConfig, experiment: ExperimentConfig) -> None:
         for key in ("password", "dump", "shadow"):
@@ -74,8 +81,11 @@ class DuckdbRunner:
         self._project = project
 
     def describe(self) -> Mapping[RelationName, Relation]:
+        of_project = self._project_files()
         with self._catalog() as catalog:
-            return describe(catalog)
+            files = self._file_tables(catalog, of_project)
+            tables = {name: Relation(name, RelationKind.TABLE, columns) for name, columns in files.columns.items()}
+            return describe(catalog) | tables
 
     def inventory(self) -> Inventory:
         with self._catalog() as catalog:
@@ -85,21 +95,29 @@ class DuckdbRunner:
     def reader(self) -> Iterator["_Reader"]:
         source, _ = self._source()
         with scratch_folder("duckdb") as folder, source.read_only() as connection:
-            yield _Reader(Session(lambda: connection, source, self._files(source, folder), self._limits.query_timeout))
+            files = Files(
+                folder.resolve() / "files", FileTables(self._bases()), self._config.rows.max_size - source.size
+            )
+            yield _Reader(Session(lambda: connection, source, files, self._limits.query_timeout))
 
     @contextmanager
     def shadow(self, needs: Needs) -> Iterator[DuckdbShadow]:
-        source, gaps = self._source()
+        (source, gaps), of_project = self._source(), self._project_files()
         with scratch_folder("duckdb") as folder:
             copy = source.within(folder)
             with source.read_only() as connection:
-                tables = read_tables(SystemCatalog.of(connection, self.database))
+                catalog = SystemCatalog.of(connection, self.database)
+                tables, file_tables = read_tables(catalog), self._file_tables(catalog, of_project)
+                rows_of = frozenset((needs.rows_of or ()) if needs.generated else file_tables.queries)
+                size = file_tables.size(rows_of)
                 if not needs.generated:
-                    self._refuse_if_too_large(source)
+                    self._refuse_if_too_large(source, size)
                     source.copy_to(copy)
             if needs.generated:
-                copy_definitions(source, copy, tables, needs.rows_of or ())
-            files = self._files(source, folder)
+                copy_definitions(source, copy, tables, rows_of)
+            tables |= file_tables.create(copy, rows_of)
+            room = self._config.rows.max_size - source.size - size
+            files = Files(folder.resolve() / "files", file_tables, room, may_copy=not needs.generated)
             with closing(DuckdbShadow(copy, files, self._limits, gaps, self._of_project.target, tables)) as shadow:
                 shadow.prepare()
                 yield shadow
@@ -112,8 +130,15 @@ class DuckdbRunner:
         source, gaps = self._source()
         for gap in gaps:
             log.warning("%s is not ingested: %s", gap.what, gap.why)
-        with source.read_only():
-            config: dict[str, Any] = {"platform": self.platform, "path": str(self._file)}
+        of_project = self._project_files()
+        with self._catalog() as catalog:
+            files = self._file_tables(catalog, of_project)
+        config: dict[str, Any] = {"platform": self.platform, "path": str(self._file)}
+        if files.locations:
+            config["file_sources"] = [
+                {"name": name, "location": location, "columns": {c.name: c.type for c in files.columns[name]}}
+                for name, location in files.locations.items()
+            ]
         if source.attached:
             config["attach"] = {name: str(file) for name, file in source.attached.items()}
         if self._config.schemas:
@@ -122,7 +147,8 @@ class DuckdbRunner:
 
     def checks(self) -> Iterator[Check]:
         source, gaps = self._source()
-        counts = Counter(name.database for name in self.describe())
+        with self._catalog() as catalog:
+            counts = Counter(name.database for name in catalog.definitions())
         opens = f"DuckDB {duckdb.__version__} opens {self._file} read-only"
         yield Check("warehouse", True, f"{opens}: {_relations(counts[None])}")
         for name, file in source.attached.items():
@@ -153,14 +179,30 @@ class DuckdbRunner:
         with source.read_only() as connection:
             yield SystemCatalog.of(connection, self.database)
 
-    def _files(self, source: Databases, scratch: Path) -> Files:
-        bases = (self._file.parent, self._config.base, Path.cwd(), *(file.parent for file in source.attached.values()))
-        return Files(scratch.resolve() / "files", bases, self._config.rows.max_size - source.size)
+    def _bases(self) -> list[Path]:
+        """Where a relative path is looked for."""
+        source, _ = self._source()
+        folders = (self._of_project.folder, self._file.parent, self._config.base, Path.cwd())
+        return [*filter(None, folders), *(file.parent for file in source.attached.values())]
 
-    def _refuse_if_too_large(self, source: Databases) -> None:
-        size, limit = source.size, self._config.rows.max_size
+    def _project_files(self) -> _ProjectFiles:
+        """Parsing the project may open the source, so this comes first."""
+        with suppress(DbtError):  # Whatever needs the project reports this.
+            if project := self._project():
+                return project.file_sources(), project.built_relations()
+        return {}, frozenset()
+
+    def _file_tables(self, catalog: SystemCatalog, of_project: _ProjectFiles) -> FileTables:
+        tables = FileTables(self._bases())
+        tables.find(catalog, *of_project)
+        return tables
+
+    def _refuse_if_too_large(self, source: Databases, of_data_files: int = 0) -> None:
+        size, limit = source.size + of_data_files, self._config.rows.max_size
         if size > limit:
-            holder = f"{self._file}, with its attached files," if source.attached else self._file
+            holder = f"{self._file}, with its attached files," if source.attached else str(self._file)
+            if of_data_files:
+                holder = f"{self._file}, with the files that it reads,"
             cause = f"{holder} holds {_bytes(size)}, and Twin copies at most {_bytes(limit)}."
             raise WarehouseError(cause, "Raise warehouse.rows.max_size.")
         # The shadow holds what is rebuilt beside what it replaces, and the control is one more copy.

@@ -13,8 +13,10 @@ from datahub_twin.errors import WarehouseError
 from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.failures import SecondDatabase, translated
 from datahub_twin.runners.duckdb.files import Files
+from datahub_twin.runners.duckdb.python_process import PythonProcess
 from datahub_twin.runners.duckdb.text import literal
 from datahub_twin.runners.protocol import Answer, StatementError
+from datahub_twin.runners.python_jobs import PythonJob
 
 MEANINGFUL_SETTINGS = (
     "TimeZone",
@@ -53,8 +55,8 @@ class Session:
     The outermost savepoint is a transaction. An inner one is taken back by rolling all back and running again what
     came before it, which is little: each relation is built in an outermost savepoint of its own.
 
-    A transaction can write to only one database. When a savepoint goes on to a second, the files are backed up and
-    the work so far is committed. To take that back, the files are put back.
+    A transaction can write to only one database. When a savepoint goes on to a second, or to a Python model, the files
+    are backed up and the work so far is committed. To take that back, the files are put back.
     """
 
     def __init__(
@@ -66,7 +68,8 @@ class Session:
         self.has_written = False
         self._connect, self._seconds = connect, seconds
         self._open: duckdb.DuckDBPyConnection | None = None
-        self._journal: list[str] = []
+        self._journal: list[str | PythonJob] = []
+        self._python = PythonProcess()
         self._backup: Databases | None = None
         self._depth = 0
         self._time_limit = math.inf
@@ -77,8 +80,12 @@ class Session:
             self._open.close()
             self._open = None
 
+    def stop_python(self) -> None:
+        self._python.close()
+
     def interrupt(self) -> None:
         self._interrupted = True
+        self._python.kill()
         self._cancel()
 
     @contextmanager
@@ -117,6 +124,7 @@ class Session:
 
     def run(self, statement: str, seconds: float | None = None, most_rows: int | None = None) -> Answer:
         """Run one statement, which changes nothing if it fails."""
+        statement = self.files.tables.as_tables(statement)
         kind, seconds = self.kind_of(statement), min(seconds or self._seconds, self._time_limit)
         if kind == _KINDS.COPY:
             statement = self.files.redirect_write(statement)
@@ -140,6 +148,14 @@ class Session:
                 if not (redirected := self.files.redirect_read(statement, str(error))):
                     raise
                 statement = redirected
+
+    def run_python(self, job: PythonJob) -> None:
+        """Run a Python model, which changes nothing if it fails. It sees only what is committed."""
+        with self.savepoint():
+            self._commit_so_far()
+            self.has_written = True
+            self._perform(job)
+            self._journal += [job, _NEXT_TRANSACTION]
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         """Run one of Twin's own queries on the system's catalog."""
@@ -206,8 +222,18 @@ class Session:
             committed = 0
         else:
             self._send("rollback")
-        for statement in ("begin", *self._journal[committed:]):
-            self._send(statement)
+        self._send("begin")
+        for step in self._journal[committed:]:
+            self._perform(step)
+
+    def _perform(self, step: str | PythonJob) -> None:
+        if isinstance(step, str):
+            self._send(step)
+            return
+        self.close()
+        setup, seconds = [*self.settings.values(), *self._locks()], min(self._seconds, self._time_limit)
+        self._python.run(step, self.databases, setup, self.files.tables.by_location(), seconds)
+        self._send("begin")
 
     def _send(self, statement: str, seconds: float | None = None, most_rows: int | None = None) -> Answer:
         connection, limit = self._connection, seconds or self._seconds

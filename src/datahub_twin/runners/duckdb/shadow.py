@@ -19,6 +19,7 @@ from datahub_twin.runners.duckdb.failures import ValueRefused
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.inputs import InputFinder, describe
 from datahub_twin.runners.duckdb.loading import TableLoader
+from datahub_twin.runners.duckdb.python_reads import is_python_model, session_queries
 from datahub_twin.runners.duckdb.retiring import RetiredRelations
 from datahub_twin.runners.duckdb.session import Mark, Session
 from datahub_twin.runners.duckdb.summaries import summarise
@@ -43,7 +44,7 @@ _CLOCK = {
 class DuckdbShadow:
     """A copy of each of the source's files, under the same names.
 
-    It is `Transactional`, `Adopting`, `Cloneable` and `Loadable`.
+    It is `Transactional`, `Adopting`, `Cloneable`, `Loadable` and `ReadsFiles`.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class DuckdbShadow:
         tables: Mapping[RelationName, Table],
     ) -> None:
         """`dbt_target` is the attached database in which dbt's profile builds, if it names one."""
-        self.gaps, self._tables = gaps, tables
+        self.gaps, self._tables, self._file_tables = gaps, tables, files.tables
         self._loaders: dict[RelationName, TableLoader] = {}
         self._databases, self._limits, self._dbt_target = databases, limits, dbt_target
         self._control = databases.within(databases.own.with_name(f"control-of-{databases.own.name}"))
@@ -65,7 +66,18 @@ class DuckdbShadow:
         self._retired = RetiredRelations(self._session, self._catalog)
         self._finder: InputFinder | None = None
 
+    @property
+    def files_not_held(self) -> Mapping[RelationName, str]:
+        return self._file_tables.not_held
+
+    def files_of(self, name: RelationName) -> frozenset[str]:
+        return self._file_tables.files.get(name, frozenset())
+
+    def files_read_by(self, sql: str) -> frozenset[str]:
+        return frozenset().union(*map(self._file_tables.files_in, self._queries_in(sql) or ()))
+
     def close(self) -> None:
+        self._session.stop_python()
         self._session.close()
 
     def prepare(self) -> None:
@@ -150,7 +162,8 @@ class DuckdbShadow:
 
     def reads(self, sql: str) -> frozenset[RelationName]:
         self._finder = self._finder or InputFinder(self._catalog, self._catalog.definitions())
-        return self._finder.inputs(sql)
+        queries = self._queries_in(sql)
+        return self._finder.anything() if queries is None else frozenset().union(*map(self._finder.inputs, queries))
 
     def functions_hash(self) -> str:
         """The data files count too, since no relation stands for them."""
@@ -191,7 +204,7 @@ class DuckdbShadow:
             self._set(name, f"set {name} = {literal(value)}")
 
     def dbt_connection(self, output: Mapping[str, Any]) -> DbtConnection:
-        return dbt_access.dbt_connection(self._databases, self._dbt_target, output)
+        return dbt_access.dbt_connection(self._databases, self._dbt_target, output, self._file_tables.by_location())
 
     def dbt_role(self, output: Mapping[str, Any]) -> None:
         """DuckDB has no roles."""
@@ -227,6 +240,11 @@ class DuckdbShadow:
             yield clones
         del self._session.settings["memory"]
         self._session.close()
+
+    def _queries_in(self, sql: str) -> list[str] | None:
+        """A query as the shadow runs it, or those of a Python model. None if they are not known."""
+        queries = session_queries(sql) if is_python_model(sql) else [sql]
+        return None if queries is None else list(map(self._file_tables.as_tables, queries))
 
     def _only_query(self, sql: str) -> str:
         found = text.split(sql)
