@@ -9,7 +9,7 @@ import pytest
 
 from datahub_twin.errors import InputError, WorkspaceError
 from datahub_twin.evidence.ledger import Ledger
-from datahub_twin.evidence.records import Experiment, Grade, pool
+from datahub_twin.evidence.records import Experiment, Grade, RowKind, pool
 
 
 @pytest.fixture
@@ -35,6 +35,24 @@ def test_a_later_result_supersedes_but_an_error_does_not(ledger):
     assert list(ledger.experiments()) == [second]
     assert ledger.export(out := io.StringIO()) == 3
     assert [json.loads(line)["version"] for line in out.getvalue().splitlines()] == [1, 1, 1]
+
+
+def test_each_kind_of_rows_keeps_its_own_result_and_readers_get_the_best_that_holds(ledger):
+    real = experiment(basis={"raw.orders": "old"})
+    made_up = experiment(copied=["generated"], basis={"raw.orders": "new"})
+    others = [experiment("b", copied=["schema"]), experiment("b", copied=["generated", "masked"])]
+    for found in (real, experiment(copied=["generated"]), made_up, *reversed(others)):
+        ledger.record(found)
+    assert [ledger.experiment(real.key, rows) for rows in RowKind] == [real, None, made_up, None]
+    assert list(ledger.experiments()) == list(ledger.experiments({"raw.orders": "old"})) == [real, others[1]]
+    assert list(ledger.experiments({"raw.orders": "new"})) == [made_up, others[1]]
+    assert list(ledger.experiments({"raw.orders": "newer"})) == [real, others[1]]
+
+
+def test_a_sample_that_the_first_release_stored_is_not_taken_for_all_rows(ledger):
+    sampled = experiment(copied=["sample"])
+    ledger.append("experiment", sampled.model_dump(mode="json"), sampled.key)
+    assert (ledger.experiment(sampled.key, RowKind.FULL), list(ledger.experiments())) == (None, [sampled])
 
 
 @pytest.mark.parametrize("statement", ["update entries set body = '{}'", "delete from entries"])

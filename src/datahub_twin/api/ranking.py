@@ -1,7 +1,5 @@
 """Ranking a workspace's estate on its catalog, its evidence and its usage."""
 
-from itertools import chain
-
 from datahub_twin.api.workspace import Workspace
 from datahub_twin.rank.departure import Departure, compare, find_owner, without_owner
 from datahub_twin.rank.findings import Findings, gather_findings
@@ -19,10 +17,11 @@ def rank_without_storing(workspace: Workspace, findings: Findings | None = None)
 
 def findings_of(workspace: Workspace) -> Findings:
     """Read the evidence, one experiment at a time."""
-    experiments = workspace.ledger.experiments()
-    first = next(experiments, None)
     # The basis may cost a parse of the dbt project, which is wasted when there is nothing to lapse.
-    return gather_findings(workspace.estate, chain([first], experiments), workspace.basis()) if first else Findings()
+    if next(workspace.ledger.experiments(), None) is None:
+        return Findings()
+    basis = workspace.basis()
+    return gather_findings(workspace.estate, workspace.ledger.experiments(basis), basis)
 
 
 def simulate_departure(workspace: Workspace, owner: str) -> Departure:

@@ -61,7 +61,8 @@ def repair(
                     experimenter, ledger, faults, budget=budget_of(workspace, budget), progress=progress
                 ).ran
             repairer = Repairer(experimenter, workspace.dbt, settings, progress)
-            findings, patches = repairer.repair(ledger.experiments(), faults, only_those=bool(kinds or select))
+            evidence = ledger.experiments(experimenter.basis)
+            findings, patches = repairer.repair(evidence, faults, only_those=bool(kinds or select))
         findings = findings.model_copy(update={"local_catalog": workspace.uses_local_catalog})
         write_folder(folder, findings, patches)
         if ran:

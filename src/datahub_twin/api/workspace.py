@@ -33,6 +33,8 @@ class Workspace:
         """`catalog` takes the place of the config's own, as a recipe's sink does."""
         self.config = config
         self.root = root
+        self.configured_rows = config.warehouse.rows.mode if config.warehouse else None
+        """The config file's own `warehouse.rows.mode`, even if that is overridden."""
         self._given_catalog = catalog
         self._resources = ExitStack()
         register_secrets(config, catalog)
@@ -42,7 +44,10 @@ class Workspace:
         """`rows` overrides the config's `warehouse.rows.mode`."""
         path = Path(config_file)
         config = load_config(path)
-        return cls(config if rows is None else with_rows(config, rows), path.resolve().parent)
+        workspace = cls(config, path.resolve().parent)
+        if rows is not None:
+            workspace.config = with_rows(config, rows)
+        return workspace
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, _with_names_kept(value) if isinstance(value, Estate) else value)

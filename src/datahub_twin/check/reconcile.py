@@ -42,7 +42,8 @@ def reconcile(
 def _standing(findings: Sequence[Finding], observed: Mapping[str, Observation], all_rows: bool) -> Iterator[Finding]:
     """What Twin cannot run is cleared too, once all that would pass the damage to it is."""
     same = {name for name, seen in observed.items() if seen.outcome is Outcome.UNCHANGED and not seen.behind}
-    builds = same | {name for name, seen in observed.items() if seen.reason in (Reason.EMPTY, Reason.UNSTABLE)}
+    built = (Reason.EMPTY, Reason.UNSTABLE, Reason.NOT_SHOWN)
+    builds = same | {name for name, seen in observed.items() if seen.reason in built}
     cleared = (same if all_rows else set()) | builds.intersection(f.victim for f in findings if f.breaks)
     unseen = [f for f in findings if f.via and not (f.victim in observed and observed[f.victim].damaged)]
     while more := {finding.victim for finding in unseen if cleared.issuperset(finding.via)} - cleared:

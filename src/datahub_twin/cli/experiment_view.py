@@ -6,7 +6,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from datahub_twin.evidence.records import Experiment, Grade, Noticed, Observation, Outcome, PooledGrade, Status
+from datahub_twin.evidence.records import (
+    Experiment,
+    Grade,
+    Noticed,
+    Observation,
+    Outcome,
+    PooledGrade,
+    Reason,
+    RowKind,
+    Status,
+)
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.phrases import and_more, listed
 
@@ -38,6 +48,8 @@ def grade_cells(grade: Grade | PooledGrade) -> tuple[str, str]:
 def show_experiment(console: Console, experiment: Experiment) -> None:
     fault = str(parse_fault(experiment.fault))
     console.print(Text.assemble((experiment.title or fault, "bold"), f"  ({fault})" if experiment.title else ""))
+    if experiment.rows is not RowKind.FULL:
+        console.print(f"  On {experiment.rows.words}.", style="dim")
     if experiment.status is not Status.RAN:
         console.print(f"  {experiment.status.replace('_', ' ').capitalize()}: {experiment.detail}.")
         return
@@ -75,7 +87,10 @@ def _show_outcomes(console: Console, experiment: Experiment) -> None:
         console.print(f"  Unchanged: {unchanged}", style="dim")
     for reason in sorted({observation.reason for observation in observed.values() if observation.reason}):
         names = [name for name, observation in observed.items() if observation.reason is reason]
-        console.print(f"  Unobserved ({reason.replace('_', ' ')}): {listed(names, _SHOWN)}", style="dim")
+        if reason is Reason.NOT_SHOWN:
+            console.print(f"  Not shown, though the SQL may carry the fault there: {listed(names, _SHOWN)}")
+        else:
+            console.print(f"  Unobserved ({reason.replace('_', ' ')}): {listed(names, _SHOWN)}", style="dim")
     if unstable := [f"{name}.{column}" for name, seen in observed.items() for column in seen.unstable_columns]:
         console.print(f"  Unstable, so not compared: {listed(unstable, _SHOWN)}", style="dim")
 

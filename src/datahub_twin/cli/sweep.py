@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
@@ -30,6 +31,12 @@ _SECONDS_BETWEEN_LINES = 15
 )
 @click.option("--budget", metavar="TIME", help="Start no experiment after this long, such as 10m; the best go first.")
 @click.option("--fresh", is_flag=True, help="Run even the experiments whose evidence still holds.")
+@click.option(
+    "--confirm",
+    type=click.IntRange(1),
+    metavar="N",
+    help="After a sweep on generated rows, repeat the N most important findings on real rows.",
+)
 @rebuild_option
 @rows_option
 def sweep(
@@ -38,6 +45,7 @@ def sweep(
     select: tuple[str, ...],
     budget: str | None,
     fresh: bool,
+    confirm: int | None,
     rebuild: str | None,
 ) -> None:
     """Break every source column in every way, and score the catalog."""
@@ -54,6 +62,7 @@ def sweep(
             rebuild=rebuild,
             fresh=fresh,
             progress=progress,
+            confirm=confirm or 0,
         )
     if invocation.as_json:
         _print_json(invocation, result)
@@ -84,6 +93,10 @@ def _print_json(invocation: Invocation, result: Sweep) -> None:
     head = {"grades": card.pop("grades"), "counts": counts, "seconds": round(result.seconds, 2)}
     head |= {"rebuild": result.rebuild, "notes": result.notes, "scorecard": card}
     head["not_swept"] = [source.model_dump() for source in result.not_swept]
+    head["scorecard"]["caveats"] = result.scorecard.caveats
+    head |= {"rows": result.rows, "coverage": asdict(result.coverage) if result.coverage else None}
+    if result.confirmations is not None:
+        head["confirmations"] = [each.model_dump(mode="json") for each in result.confirmations]
     click.echo(scrubbed_json(invocation.document(head)).removesuffix("}") + ', "experiments": [', nl=False)
     for index, experiment in enumerate(result.experiments()):
         click.echo((",\n" if index else "\n") + scrubbed_json({"version": 1, **experiment.to_json()}), nl=False)

@@ -1,12 +1,16 @@
 """Drawing a sweep's scorecard for a terminal."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from rich.console import Console
+from rich.padding import Padding
 from rich.text import Text
 
 from datahub_twin.api.sweeping import Sweep
 from datahub_twin.cli.experiment_view import grade_cells, plain_table
+from datahub_twin.evidence.coverage import Coverage
+from datahub_twin.experiment.confirming import Confirmation, Held
 from datahub_twin.experiment.missing_edges import grouped
 from datahub_twin.experiment.scorecard import Scorecard
 from datahub_twin.faults.kinds import parse_fault
@@ -14,11 +18,18 @@ from datahub_twin.phrases import and_more, counted, listed
 from datahub_twin.predict.model import PREDICTORS
 
 _SHOWN = 8
+_HELD = {
+    Held.HELD: ("held", "green"),
+    Held.NOT_HELD: ("did not hold", "yellow"),
+    Held.NOT_TRIED: ("could not be tried", "red"),
+}
 
 
 def show_sweep(console: Console, sweep: Sweep) -> None:
     card = sweep.scorecard
-    parts = [f"{sweep.ran:,} experiments ran in {sweep.seconds:.1f} s (rebuilt by {sweep.rebuild})"]
+    parts = [
+        f"{sweep.ran:,} experiments ran on {sweep.rows.words} in {sweep.seconds:.1f} s (rebuilt by {sweep.rebuild})"
+    ]
     for count, words in (
         (sweep.reused, "reused from earlier evidence"),
         (card.statuses.get("not_applicable", 0), "of all could change nothing"),
@@ -26,6 +37,8 @@ def show_sweep(console: Console, sweep: Sweep) -> None:
     ):
         parts += [f"{count:,} {words}"] if count else []
     console.print("; ".join(parts) + ".", style="bold")
+    if sweep.coverage:
+        _show_coverage(console, sweep.coverage)
     _show_grades(console, card)
     _show_noticed(console, card)
     for group, missing in grouped(card.missing_edges).items():
@@ -43,6 +56,8 @@ def show_sweep(console: Console, sweep: Sweep) -> None:
     if sweep.errors:
         failed = [(str(parse_fault(e.fault)), e.detail or "") for e in sweep.errors]
         _section(console, "Experiments that could not be carried out", failed, ("fault", "why"))
+    if sweep.confirmations is not None:
+        _show_confirmations(console, sweep.confirmations)
     for note in sweep.notes:
         console.print(f"Note: {note}", style="dim")
 
@@ -54,6 +69,33 @@ def _show_grades(console: Console, card: Scorecard) -> None:
         if grades:
             cells = (" / ".join(grade_cells(grades[predictor])) for predictor in PREDICTORS)
             table.add_row(kind, *cells, style="bold" if kind == "all" else None)
+    console.print(table)
+    for caveat in card.caveats:
+        console.print(Padding(caveat, (0, 0, 0, 2), expand=False), style="dim")
+
+
+def _show_coverage(console: Console, coverage: Coverage) -> None:
+    console.print("\nWhat the generated rows cover", style="bold")
+    console.print(f"  {coverage}")
+    for title, heading, entries in (
+        ("Models without rows", "model", coverage.without_rows),
+        ("Dependencies that are not shown, and may be real", "dependency", coverage.not_shown),
+    ):
+        if entries:
+            rows = [(str(entry), f"{entry.reason}\n{entry.hint}".strip()) for entry in entries]
+            _section(console, title, rows, (heading, "why, and what would help"))
+
+
+def _show_confirmations(console: Console, confirmations: Sequence[Confirmation]) -> None:
+    if not confirmations:
+        console.print("\nThere is no finding to confirm on real rows.", style="bold")
+        return
+    counts = Counter(each.result for each in confirmations)
+    tally = ", ".join(f"{counts[result]:,} {words}" for result, (words, _) in _HELD.items() if counts[result])
+    console.print(f"\nRepeated on {confirmations[0].rows.words}: {tally}", style="bold")
+    table = plain_table("result", "fault", "on generated rows", f"on {confirmations[0].rows.words}")
+    for each in confirmations:
+        table.add_row(Text(*_HELD[each.result]), *map(Text, (str(parse_fault(each.fault)), each.finding, each.detail)))
     console.print(table)
 
 

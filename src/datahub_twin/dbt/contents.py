@@ -94,6 +94,7 @@ class _Reading:
             inputs=self._inputs(test),
             only_warns=str(test.config.get("severity")).lower() == "warn",
             unique_columns=tuple(str(column).strip('"') for column in _unique_columns(test)),
+            only_columns=_only_columns(test),
         )
 
     def _parents(self, key: str) -> list[str]:
@@ -141,6 +142,17 @@ def _unique_columns(test: ManifestNode) -> Sequence[object]:
     if name == "unique":
         return [arguments.get("column_name")]
     return arguments.get("combination_of_columns", ()) if name == "unique_combination_of_columns" else ()
+
+
+def _only_columns(test: ManifestNode) -> tuple[str, ...]:
+    """The columns of one of dbt's own four tests, unless it has a filter or a threshold, or tests an expression."""
+    name, arguments = test.test_metadata.get("name"), test.test_metadata.get("kwargs") or {}
+    thresholds = {str(test.config.get(key, "!= 0")).replace(" ", "") for key in ("warn_if", "error_if")}
+    if f"macro.dbt.test_{name}" not in test.depends_on.macros or test.config.get("where") or thresholds != {"!=0"}:
+        return ()
+    columns = [str(arguments[key]) for key in ("column_name", "field") if key in arguments]
+    is_plain = all(re.fullmatch(r'\w+|"[^"]+"', column) for column in columns)
+    return tuple(column.strip('"') for column in columns) if is_plain else ()
 
 
 def _versioned_by(node: ManifestNode) -> tuple[str, ...]:

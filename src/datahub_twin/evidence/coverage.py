@@ -12,6 +12,9 @@ class ModelWithoutRows:
     hint: str
     """What a person could add to `twin.yml` that would help."""
 
+    def __str__(self) -> str:
+        return self.asset
+
 
 @dataclass(frozen=True)
 class NotShown:
@@ -23,6 +26,9 @@ class NotShown:
     reason: str
     hint: str
 
+    def __str__(self) -> str:
+        return f"{self.asset}.{self.column} -> {self.victim}"
+
 
 @dataclass(frozen=True)
 class Coverage:
@@ -33,3 +39,9 @@ class Coverage:
     shown: int
     without_rows: tuple[ModelWithoutRows, ...] = ()
     not_shown: tuple[NotShown, ...] = ()
+
+    def __str__(self) -> str:
+        return (
+            f"Models with rows: {self.with_rows:,} of {self.models:,}. "
+            f"Possible dependencies shown: {self.shown:,} of {self.dependencies:,}."
+        )

@@ -70,6 +70,12 @@ class LedgerFile:
         with self._guarded():
             return int(self._db.execute("select max(id) from entries where kind = ?", (kind,)).fetchone()[0] or 0)
 
+    def keys(self, kind: str, like: str) -> list[str]:
+        """The keys of a kind that match an SQL pattern."""
+        with self._guarded():
+            query = "select distinct cast(key as text) from entries where kind = ? and key like ?"
+            return [key.decode(errors="replace") for (key,) in self._db.execute(query, (kind, like))]
+
     def rows(self, condition: str, *values: str) -> Iterator[Row]:
         """Oldest first, a page at a time, so that memory stays flat and no lock is held while the caller works."""
         query = f"select * from entries where id > ? and {condition} order by id limit {_PAGE}"

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +12,7 @@ from typing import Any, TextIO, TypeVar
 from datahub_twin.errors import TwinError
 from datahub_twin.evidence.entries import BEGUN, ENDED, EXPERIMENT, EXPERIMENT_ERROR, FORMAT_VERSION, Entry
 from datahub_twin.evidence.file import LedgerFile
-from datahub_twin.evidence.records import Experiment, Record
+from datahub_twin.evidence.records import Experiment, Record, RowKind, preference
 from datahub_twin.phrases import counted, listed
 
 __all__ = ["EXPERIMENT", "EXPERIMENT_ERROR", "FORMAT_VERSION", "LEDGER_FILE", "REPAIR", "Attempt", "Entry", "Ledger"]
@@ -125,20 +125,42 @@ class Ledger:
         """Add an experiment. One that could not be carried out supersedes no earlier result."""
         body = experiment.model_dump(mode="json", exclude_defaults=True, exclude_computed_fields=True)
         body["rules"] = experiment.rules
-        return self.append(EXPERIMENT_ERROR if experiment.status == "error" else EXPERIMENT, body, experiment.key)
+        kind = EXPERIMENT_ERROR if experiment.status == "error" else EXPERIMENT
+        return self.append(kind, body, _entry_key(experiment.key, experiment.rows))
 
-    def experiment(self, key: str) -> Experiment | None:
-        """The latest result of one fault."""
-        entry = self.latest(EXPERIMENT, key)
+    def experiment(
+        self, key: str, rows: RowKind | None = None, basis: Mapping[str, str] | None = None
+    ) -> Experiment | None:
+        """The latest result of one fault on one kind of `rows`; or else the best, as `experiments` chooses it."""
         # One from before a loss of entries is not known to be the latest, so a sweep must not reuse it.
-        return Experiment.model_validate(entry.body) if entry and entry.id > self._incomplete_before else None
+        entries = (e for e in self._results(key, [rows] if rows else RowKind) if e.id > self._incomplete_before)
+        found = (Experiment.model_validate(entry.body) for entry in entries)
+        # Release 0.1.0 kept every kind of rows under one key.
+        fitting = (each for each in found if rows in (None, each.rows))
+        return min(fitting, key=lambda each: preference(each, _holds(basis, each)), default=None)
 
-    def experiments(self) -> Iterator[Experiment]:
-        """The latest result of each fault that was ever tried."""
-        return (Experiment.model_validate(entry.body) for entry in self.current(EXPERIMENT))
+    def experiments(self, basis: Mapping[str, str] | None = None) -> Iterator[Experiment]:
+        """One result of each fault that was ever tried: of the latest on each kind of rows, the best that holds.
+
+        Without a `basis`, only what was judged by earlier rules is known to have lapsed.
+        """
+        return (experiment for _, experiment in self.best(lambda _, experiment: _holds(basis, experiment)))
+
+    def best(self, holds: Callable[[Entry, Experiment], bool]) -> Iterator[tuple[Entry, Experiment]]:
+        """As `experiments`, with their entries, and with the caller's own test of what holds."""
+        on_other_rows = {key.partition(":")[0] for key in self._file.keys(EXPERIMENT, "%:%")}
+        done = set()
+        for entry in self.current(EXPERIMENT):
+            key = entry.key.partition(":")[0]
+            if key not in on_other_rows:
+                yield entry, Experiment.model_validate(entry.body)
+            elif key not in done:
+                done.add(key)
+                found = [(each, Experiment.model_validate(each.body)) for each in self._results(key, RowKind)]
+                yield from sorted(found, key=lambda pair: preference(pair[1], holds(*pair)))[:1]
 
     def scenario_experiments(self) -> Iterator[Experiment]:
-        """The latest result of each fault that was ever run from a scenario file, even if swept since."""
+        """For each fault and kind of rows, the latest run from a scenario file, even if it was swept since."""
         latest: dict[bytes, Entry] = {}
         for row in self._file.rows("+kind = ?", EXPERIMENT):
             if row.fits_its_checksum and b'"scenario":' not in row.body:
@@ -181,6 +203,9 @@ class Ledger:
             count += 1
         return count
 
+    def _results(self, key: str, kinds: Iterable[RowKind]) -> Iterator[Entry]:
+        return filter(None, (self.latest(EXPERIMENT, _entry_key(key, rows)) for rows in kinds))
+
     def _select(self, condition: str, *values: str) -> Iterator[Entry]:
         for row in self._file.rows(condition, *values):
             if entry := row.entry():
@@ -200,3 +225,12 @@ class Ledger:
                 log.warning("%s", _DOUBT.format("experiments"))
             self._doubtful.add(entry.key)
         return entry
+
+
+def _entry_key(fault: str, rows: RowKind) -> str:
+    """A result supersedes only that of the same fault on the same kind of rows."""
+    return fault if rows is RowKind.FULL else f"{fault}:{rows}"
+
+
+def _holds(basis: Mapping[str, str] | None, experiment: Experiment) -> bool:
+    return not experiment.lapsed_by(experiment.basis if basis is None else basis)

@@ -1,6 +1,6 @@
 """What an experiment leaves behind: names, counts, hashes and scrubbed errors, but never a row."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
@@ -19,6 +19,33 @@ RULES = 2
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class RowKind(StrEnum):
+    """What the shadow held, in the order in which evidence is preferred."""
+
+    FULL = "full"
+    SAMPLE = "sample"
+    GENERATED = "generated"
+    SCHEMA = "schema"
+
+    @classmethod
+    def of(cls, copied: Collection[str]) -> "RowKind":
+        """From `Experiment.copied`."""
+        return next((kind for kind in cls if kind in copied), cls.FULL)
+
+    @property
+    def words(self) -> str:
+        """As in "it ran on generated rows"."""
+        return _ROW_WORDS[self]
+
+
+_ROW_WORDS = {"full": "real rows", "sample": "sampled rows", "generated": "generated rows", "schema": "empty tables"}
+
+
+def rows_text(counts: Mapping[RowKind, int]) -> str:
+    """Such as "real rows (3) and generated rows (120)", or "generated rows" where there is one kind."""
+    return " and ".join(kind.words + (f" ({count:,})" if len(counts) > 1 else "") for kind, count in counts.items())
 
 
 class Outcome(StrEnum):
@@ -42,6 +69,8 @@ class Reason(StrEnum):
     """It fails in the control too, or lies behind an asset that does."""
     NOT_EXECUTABLE = "not_executable"
     """Twin cannot rebuild it, or it lies behind such an asset."""
+    NOT_SHOWN = "not_shown"
+    """The SQL may carry the fault to it, and generated rows do not show that."""
 
 
 class Observation(Record):
@@ -100,6 +129,8 @@ class Grade(Record):
     false_alarms: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """What the predictor said about its own limits."""
+    not_shown: tuple[str, ...] = ()
+    """The predicted victims that generated rows neither show nor rule out. They count on neither side."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -169,7 +200,7 @@ class Experiment(Record):
     rebuild: str = ""
     """`replay` or `dbt`."""
     copied: tuple[str, ...] = ()
-    """How the shadow was less than a full copy: `sample` or `schema`, and `masked`."""
+    """How the shadow was less than a full copy: `sample`, `schema` or `generated`, and `masked`."""
     notes: tuple[Message, ...] = ()
     seconds: float = 0
     basis: dict[str, str] = {}
@@ -199,6 +230,14 @@ class Experiment(Record):
     def damaged(self) -> list[str]:
         return sorted(name for name, observation in self.observed.items() if observation.damaged)
 
+    @property
+    def not_shown(self) -> list[str]:
+        return sorted(name for name, observation in self.observed.items() if observation.reason is Reason.NOT_SHOWN)
+
+    @property
+    def rows(self) -> RowKind:
+        return RowKind.of(self.copied)
+
     def lapsed_by(self, basis: Mapping[str, str]) -> list[str]:
         """The assets whose definitions have changed since; empty while the evidence holds.
 
@@ -213,7 +252,12 @@ class Experiment(Record):
         data = self.model_dump(mode="json", exclude={"basis", "control", "observed", "queries", "reads"})
         for key, observations in (("observed", self.observed), ("queries", self.queries)):
             data[key] = {name: o.model_dump(mode="json", exclude_defaults=True) for name, o in observations.items()}
-        return data
+        return {**data, "rows": self.rows.value}
+
+
+def preference(experiment: Experiment, holds: bool) -> tuple[bool, int]:
+    """Sorts the experiments on one fault: what holds before what has lapsed, and then the better rows first."""
+    return not holds, list(RowKind).index(experiment.rows)
 
 
 def ratio(part: int, whole: int) -> float | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from datahub_twin.errors import InputError
 from datahub_twin.evidence.basis import basis_of
+from datahub_twin.evidence.coverage import Coverage
 from datahub_twin.experiment.candidates import candidate_faults
 from datahub_twin.experiment.code import code_signatures, gather_code
 from datahub_twin.experiment.grader import Grader
@@ -27,6 +28,8 @@ class Experimenter:
     grader: Grader
     basis: Mapping[str, str]
     """For each asset, a hash of the definitions that evidence about it rests on."""
+    coverage: Coverage | None = None
+    """Of generated rows, as the generator saw it."""
 
     def job(self, fault: Fault) -> Job:
         """The fault with its names as the warehouse spells them, and the relation that it hits."""

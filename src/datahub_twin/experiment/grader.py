@@ -1,10 +1,12 @@
 """Turning a trial into a graded experiment."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from datahub_twin.estate.model import Estate
-from datahub_twin.evidence.records import Experiment, Noticed, Observation, Status
+from datahub_twin.evidence.records import Experiment, Noticed, Observation, RowKind, Status
+from datahub_twin.experiment.generated import NOT_INDEPENDENT, might_have_caught, with_not_shown
 from datahub_twin.experiment.grading import grade
 from datahub_twin.experiment.naming import Naming
 from datahub_twin.experiment.outcomes import Outcomes
@@ -33,6 +35,7 @@ class Grader:
             asset for asset, name in naming.relations.items() if not is_in(estate.scope.schemas, name)
         }
         self._outcomes = Outcomes(prepared, estate, naming)
+        self._naming, self._is_generated = naming, RowKind.GENERATED in copy
         self._sql = BuiltSql(prepared, naming)
 
     def grade(self, trial: Trial, control: str) -> Experiment:
@@ -41,6 +44,12 @@ class Grader:
         predictions = self._predictors.predict(trial.fault) if ran else {}
         predicted = (name for prediction in predictions.values() for name in prediction.victims)
         observed = self._outcomes.observed(trial, predicted) if ran else {}
+        at_risk = self._outcomes.at_risk(trial, observed) if ran else ()
+        if ran and self._is_generated:
+            twin = predictions["twin"]
+            rebuilt = set(map(self._naming.asset, trial.observed))
+            observed = with_not_shown(observed, rebuilt & twin.victims.keys() & observed.keys())
+            predictions = {**predictions, "twin": replace(twin, notes=(*twin.notes, NOT_INDEPENDENT))}
         graded = {name: seen for name, seen in observed.items() if name not in self._out_of_scope}
         not_run = self._not_run(trial, observed) if ran else {}
         return Experiment(
@@ -53,7 +62,7 @@ class Grader:
             reads=self._sql.reads(trial, observed),
             caught_by=trial.checked.failed,
             warned_by=trial.checked.warned,
-            at_risk=self._outcomes.at_risk(trial, observed) if ran else (),
+            at_risk=at_risk,
             noticed=_noticed(trial, not_run),
             not_run=not_run,
             grades={name: grade(prediction, graded) for name, prediction in predictions.items()},
@@ -69,7 +78,9 @@ class Grader:
         found = self._outcomes.not_built(trial, observed) | dict(trial.checked.not_run)
         if self._copy:
             # On all the real rows it might pass, and then notice the fault.
-            found |= dict.fromkeys(trial.checked.failing_anyway, "it does not pass on this partial copy")
+            why = f"it does not pass on {'the generated rows' if self._is_generated else 'this partial copy'}"
+            failing = (test for test in self._prepared.contents.tests if test.name in trial.checked.failing_anyway)
+            found |= {test.name: why for test in failing if might_have_caught(test, trial)}
         return dict(sorted(found.items()))
 
 

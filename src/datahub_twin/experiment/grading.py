@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from datahub_twin.evidence.records import Grade, Observation, Outcome
+from datahub_twin.evidence.records import Grade, Observation, Outcome, Reason
 from datahub_twin.predict.model import Prediction
 
 
@@ -21,4 +21,7 @@ def grade(prediction: Prediction, observed: Mapping[str, Observation]) -> Grade:
         missed=tuple(sorted(damaged - predicted)),
         false_alarms=tuple(sorted(false_alarms)),
         notes=prediction.notes,
+        not_shown=tuple(
+            sorted(name for name in predicted & observed.keys() if observed[name].reason is Reason.NOT_SHOWN)
+        ),
     )

@@ -1,12 +1,13 @@
 """All that experiments start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from datahub_twin.config import Config
 from datahub_twin.estate.model import Estate
 from datahub_twin.experiment.needs import needs_of
+from datahub_twin.names import RelationName
 from datahub_twin.project.consumers import Consumer, catalog_queries, mapped_consumers
 from datahub_twin.project.protocol import Project
 from datahub_twin.runners.protocol import Needs, Runner
@@ -21,6 +22,8 @@ class ExperimentInputs:
     state_dir: Path
     rebuild: str | None = None
     """Overrides the config's `experiment.rebuild`."""
+    rows_of: frozenset[RelationName] | None = None
+    """The only relations whose real rows are needed, where that is fewer than all in scope."""
 
     @property
     def may_replay(self) -> bool:
@@ -33,7 +36,8 @@ class ExperimentInputs:
     @cached_property
     def needs(self) -> Needs:
         assert self.config.warehouse
-        return needs_of(self.config.warehouse, self.runner, self.project, self.state_dir, self.consumers, self.estate)
+        needs = needs_of(self.config.warehouse, self.runner, self.project, self.state_dir, self.consumers, self.estate)
+        return needs if self.rows_of is None else replace(needs, rows_of=self.rows_of)
 
     @property
     def copied(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from datahub_twin.estate.model import ColumnEdge, Estate
 from datahub_twin.evidence.edges import ProvenEdge, all_feeds, proven_edges
-from datahub_twin.evidence.records import Experiment, Record, Use
+from datahub_twin.evidence.records import Experiment, Record, RowKind, Use
 from datahub_twin.graphs import reachable
 
 
@@ -54,6 +54,8 @@ class MissingEdge(Record):
     replay: str
     group: EdgeGroup = EdgeGroup.UNKNOWN_INPUT
     why: str = ""
+    rows: RowKind = RowKind.FULL
+    """Those of the experiment."""
     feeds: dict[str, tuple[str, ...] | None] = Field(default_factory=dict)
     """By upstream column, the columns that it feeds; None if it decides which rows there are, and so feeds all."""
 
@@ -70,8 +72,10 @@ def grouped(edges: Iterable[MissingEdge]) -> dict[EdgeGroup, list[MissingEdge]]:
     return groups
 
 
-def replay_command(fault: Mapping[str, Any]) -> str:
-    flags = (f"--{'fault' if key == 'kind' else key}={value}" for key, value in fault.items())
+def replay_command(experiment: Experiment) -> str:
+    flags = [f"--{'fault' if key == 'kind' else key}={value}" for key, value in experiment.fault.items()]
+    if experiment.rows is not RowKind.FULL:
+        flags.append(f"--rows={experiment.rows}")
     return shlex.join(["twin", "run", *flags])
 
 
@@ -148,7 +152,8 @@ def _new_edge(proven: ProvenEdge, experiment: Experiment, table_edge_missing: bo
         downstream_columns=(),
         table_edge_missing=table_edge_missing,
         fault=experiment.fault,
-        replay=replay_command(experiment.fault),
+        replay=replay_command(experiment),
+        rows=experiment.rows,
         group=EdgeGroup.JOIN_OR_FILTER if only_decides else EdgeGroup.UNKNOWN_INPUT,
         why=_NO_TABLE_EDGE if table_edge_missing else _WHY[proven.use],
     )

@@ -69,7 +69,8 @@ def run_scenarios(
                 trial = try_fault(experimenter.prepared, fault, relation)
             except TwinError as error:
                 now = datetime.now(UTC)
-                ledger.record(Experiment(fault=fault.to_json(), status=Status.ERROR, at=now, detail=error.cause))
+                failed = Experiment(fault=fault.to_json(), status=Status.ERROR, at=now, detail=error.cause)
+                ledger.record(failed.model_copy(update={"copied": inputs.copied}))
                 raise
             experiment = experimenter.grader.grade(trial, experimenter.prepared.fingerprint(relation))
             experiments.append(experiment.model_copy(update={"scenario": scenario.name, "title": scenario.title}))

@@ -8,9 +8,20 @@ from pydantic import Field
 
 from datahub_twin.estate.model import AssetKind, Estate
 from datahub_twin.evidence.edges import faulted_column
-from datahub_twin.evidence.records import Experiment, Noticed, Outcome, PooledGrade, Record, Status, noticed_shares
+from datahub_twin.evidence.records import (
+    Experiment,
+    Noticed,
+    Outcome,
+    PooledGrade,
+    Record,
+    RowKind,
+    Status,
+    noticed_shares,
+)
+from datahub_twin.experiment.generated import NOT_INDEPENDENT
 from datahub_twin.experiment.missing_edges import CatalogEdges, MissingEdge, MissingEdges
 from datahub_twin.names import matching
+from datahub_twin.phrases import counted
 
 _WATCHED = (AssetKind.CHART, AssetKind.DASHBOARD, AssetKind.ML_MODEL)
 
@@ -30,6 +41,7 @@ class Edge(Record):
 class SilentFault(Record):
     fault: dict[str, Any]
     reaches: tuple[str, ...]
+    rows: RowKind = RowKind.FULL
 
 
 class Scorecard(Record):
@@ -51,6 +63,17 @@ class Scorecard(Record):
     """No change of the column's values showed at the other end, but the edge is not shown to be false."""
     not_run: dict[str, int] = Field(default_factory=dict)
     """What could have noticed a fault and was not run, with the number of faults that it leaves unknown. Most first."""
+    rows: dict[RowKind, int] = Field(default_factory=dict)
+    """How many of the experiments ran on each kind of rows."""
+    not_shown: int = 0
+    """How often generated rows did not show a victim to which the SQL may carry the fault."""
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader must know of generated rows before trusting the grades."""
+        if RowKind.GENERATED not in self.rows:
+            return []
+        return [f"{NOT_INDEPENDENT} Here: {counted(self.not_shown, 'such victim')}."]
 
 
 def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping[str, Collection[str]]) -> Scorecard:
@@ -58,9 +81,12 @@ def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping
     statuses, noticed, latent = Counter[str](), Counter[str](dict.fromkeys(Noticed, 0)), 0
     grades: dict[str, dict[str, PooledGrade]] = defaultdict(lambda: defaultdict(PooledGrade))
     silent, not_run, catalog = [], Counter[str](), CatalogEdges(estate)
+    rows, not_shown = Counter[RowKind](), 0
     claimed, missing = _ClaimedEdges(catalog), MissingEdges(catalog)
     for experiment in experiments:
         statuses[experiment.status] += 1
+        rows[experiment.rows] += 1
+        not_shown += len(experiment.not_shown)
         for predictor, grade in experiment.grades.items():
             for group in ("", experiment.fault["kind"]):
                 grades[group][predictor] = grades[group][predictor].plus(grade)
@@ -69,7 +95,7 @@ def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping
             latent += any(observation.latent for observation in experiment.observed.values())
         reaches = tuple(n for n in experiment.at_risk if n in estate.assets and estate.assets[n].kind in _WATCHED)
         if experiment.noticed is Noticed.SILENT and reaches:
-            silent.append(SilentFault(fault=experiment.fault, reaches=reaches))
+            silent.append(SilentFault(fault=experiment.fault, reaches=reaches, rows=experiment.rows))
         if experiment.noticed is Noticed.UNKNOWN:
             not_run.update(experiment.not_run.keys())
         claimed.add(experiment)
@@ -88,6 +114,8 @@ def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping
         false_edges=false,
         unexercised_edges=unexercised,
         not_run=dict(sorted(not_run.items(), key=lambda each: (-each[1], each[0]))),
+        rows={kind: rows[kind] for kind in RowKind if rows[kind]},
+        not_shown=not_shown,
     )
 
 
@@ -105,7 +133,7 @@ class _ClaimedEdges:
             seen = experiment.observed.get(downstream)
             place, kind = (experiment.asset, str(column), downstream), experiment.fault["kind"]
             if experiment.status is not Status.RAN:
-                self._seen[place][kind] = "not_applicable"
+                self._seen[place][kind] = "not_shown" if experiment.rows is RowKind.GENERATED else "not_applicable"
             elif seen and not seen.behind:
                 self._seen[place][kind] = str(seen.reason or seen.outcome)
 
@@ -127,6 +155,7 @@ class _ClaimedEdges:
 _VALUE_FAULTS = ("null_column", "scale_values", "unseen_value")
 _WHY = {
     "not_applicable": "the column holds no value",
+    "not_shown": "generated rows do not show it",
     "empty": "the other end has no rows",
     "unchanged": "no value of the column shows at the other end",
 }

@@ -8,9 +8,12 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from datahub_twin.errors import InputError
+from datahub_twin.evidence.coverage import Coverage
 from datahub_twin.evidence.ledger import Ledger
-from datahub_twin.evidence.records import Experiment, Status
+from datahub_twin.evidence.records import Experiment, RowKind, Status
+from datahub_twin.experiment.confirming import Confirmation
 from datahub_twin.experiment.experimenter import Experimenter
+from datahub_twin.experiment.generated import coverage_after
 from datahub_twin.experiment.not_swept import NotSwept, not_swept
 from datahub_twin.experiment.scorecard import Scorecard, scorecard
 from datahub_twin.experiment.workers import Job, try_faults
@@ -60,9 +63,14 @@ class Sweep:
     _ledger: Ledger
     not_swept: Sequence[NotSwept] = ()
     """The sources that could not be faulted."""
+    rows: RowKind = RowKind.FULL
+    coverage: Coverage | None = None
+    """None unless the rows were generated."""
+    confirmations: Sequence[Confirmation] | None = None
+    """None unless they were asked for."""
 
     def experiments(self) -> Iterator[Experiment]:
-        yield from _stored(self._ledger, self.keys)
+        yield from _stored(self._ledger, self.keys, self.rows)
         yield from self.errors
 
 
@@ -128,6 +136,8 @@ def run_sweep(
     without_result = left | {experiment.key for experiment in errors}
     keys = [key for key in map(_key, faults) if key not in without_result]
     schema = {naming.asset(name): [c.name for c in relation.columns] for name, relation in prepared.relations.items()}
+    rows, coverage = RowKind.of(experimenter.inputs.copied), experimenter.coverage
+    sources = {asset for asset, name in naming.relations.items() if not prepared.graph.is_rebuilt(name)}
     return Sweep(
         keys=keys,
         errors=errors,
@@ -137,14 +147,17 @@ def run_sweep(
         seconds=seconds,
         rebuild=prepared.rebuilder.name,
         notes=prepared.notes,
-        scorecard=scorecard(_stored(ledger, keys), experimenter.inputs.estate, schema),
+        scorecard=scorecard(_stored(ledger, keys, rows), experimenter.inputs.estate, schema),
         _ledger=ledger,
+        rows=rows,
+        coverage=coverage_after(coverage, _stored(ledger, keys, rows), sources) if coverage else None,
     )
 
 
 def _holds(experimenter: Experimenter, ledger: Ledger, fault: Fault, control: str) -> bool:
-    """Whether the ledger has this fault's experiment, on the same definitions and data."""
-    known, method = ledger.experiment(_key(fault)), experimenter.prepared.rebuilder.method
+    """Whether the ledger has this fault's experiment, on the same kind of rows, definitions and data."""
+    known = ledger.experiment(_key(fault), RowKind.of(experimenter.inputs.copied))
+    method = experimenter.prepared.rebuilder.method
     # Replay accepts what a slower method found. Whoever uses a slower one wants that one's answer.
     if known is None or (method.commits and known.rebuild != method):
         return False
@@ -161,8 +174,8 @@ def _key(fault: Fault) -> str:
     return digest(fault.to_json())
 
 
-def _stored(ledger: Ledger, keys: Iterable[str]) -> Iterator[Experiment]:
-    return filter(None, map(ledger.experiment, keys))
+def _stored(ledger: Ledger, keys: Iterable[str], rows: RowKind) -> Iterator[Experiment]:
+    return filter(None, (ledger.experiment(key, rows) for key in keys))
 
 
 def _cores() -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from datahub_twin.evidence.records import RowKind, rows_text
 from datahub_twin.experiment.scorecard import Scorecard
 from datahub_twin.ghosts.findings import Scan
 from datahub_twin.phrases import counted
@@ -39,7 +40,7 @@ def ranking_changes(before: StoredRanking | None, after: StoredRanking | None) -
     ranking, card = after.ranking(), after.assessment().scorecard
     if before is None:
         summary = f"{counted(len(ranking.assets), 'asset')}, {counted(card.noticed['silent'], 'silent fault')}"
-        yield Change(f"The first digest: {summary}, {counted(len(card.missing_edges), 'missing edge')}")
+        yield Change(f"The first digest: {summary}, {counted(len(card.missing_edges), 'missing edge')}{_on(card)}")
         yield from _change_if_any("The most fragile", [score.asset for score in ranking.assets[:3]])
         return
     yield from _evidence_changes(before.assessment().scorecard, card)
@@ -55,11 +56,19 @@ def _evidence_changes(before: Scorecard, after: Scorecard) -> Iterator[Change]:
         return [str(edge) for edge in card.missing_edges]
 
     if before.noticed["silent"] != after.noticed["silent"]:
-        yield Change(f"Silent faults went from {before.noticed['silent']:,} to {after.noticed['silent']:,}")
-    yield from _change_if_any("New silent faults that reach a consumer", _new(silent(before), silent(after)))
+        yield Change(f"Silent faults went from {before.noticed['silent']:,} to {after.noticed['silent']:,}{_on(after)}")
+    yield from _change_if_any(
+        f"New silent faults that reach a consumer{_on(after)}", _new(silent(before), silent(after))
+    )
     yield from _change_if_any("No longer shown to be silent", _new(silent(after), silent(before)))
-    yield from _change_if_any("Edges newly found missing from the catalog", _new(missing(before), missing(after)))
+    yield from _change_if_any(
+        f"Edges newly found missing from the catalog{_on(after)}", _new(missing(before), missing(after))
+    )
     yield from _change_if_any("Edges no longer shown to be missing", _new(missing(after), missing(before)))
+
+
+def _on(card: Scorecard) -> str:
+    return f", on {rows_text(card.rows)}" if card.rows.keys() - {RowKind.FULL} else ""
 
 
 def _score_changes(before: Ranking, after: Ranking) -> Iterator[Change]:

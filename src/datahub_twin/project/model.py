@@ -82,6 +82,8 @@ class DataTest(_Frozen):
     only_warns: bool = False
     unique_columns: tuple[str, ...] = ()
     """The columns that it declares unique together, if it is such a test."""
+    only_columns: tuple[str, ...] = ()
+    """The column that it fails on if a single value is wrong, and for a foreign key the parent's. Empty if unknown."""
 
 
 class OtherCheck(_Frozen):

@@ -7,7 +7,8 @@ from typing import Any
 from datahub.metadata import schema_classes as models
 
 from datahub_twin.estate.model import Estate
-from datahub_twin.evidence.records import Experiment, Outcome, Status
+from datahub_twin.evidence.records import Experiment, Outcome, RowKind, Status
+from datahub_twin.experiment.generated import NOT_INDEPENDENT
 from datahub_twin.hashing import digest
 from datahub_twin.phrases import listed
 from datahub_twin.publish.gateway import Aspects, is_removed
@@ -80,7 +81,7 @@ def scenario_assertion(estate: Estate, experiment: Experiment) -> Assertion:
         assertion_urn(estate_id(estate.scope), name),
         dataset,
         name,
-        f"The catalog predicted the damage (drill on a copy): {experiment.title or name}",
+        f"The catalog predicted the damage (drill on {where_text(experiment)}): {experiment.title or name}",
         fault_text(experiment),
         int(experiment.at.timestamp() * 1000),
         _verdict(experiment),
@@ -93,13 +94,20 @@ def fault_text(experiment: Experiment) -> str:
     return " ".join([str(experiment.fault["kind"]), experiment.asset, *rest])
 
 
+def where_text(experiment: Experiment) -> str:
+    return "a copy" if experiment.rows is RowKind.FULL else experiment.rows.words
+
+
 def _verdict(experiment: Experiment) -> str:
     grade = experiment.grades.get(CATALOG_PREDICTOR)
     seen = [name for name, found in experiment.observed.items() if found.outcome is not Outcome.UNOBSERVED]
     if experiment.status is not Status.RAN or grade is None or not set(seen) - {experiment.asset}:
         # Nothing was checked, which is no success.
         return "INIT"
-    return "FAILURE" if grade.missed else "SUCCESS"
+    if grade.missed:
+        return "FAILURE"
+    # Real rows may damage what generated ones did not, and the catalog would then have missed it.
+    return "INIT" if set(experiment.not_shown) - set(grade.not_shown) else "SUCCESS"
 
 
 def _details(experiment: Experiment) -> dict[str, str]:
@@ -109,6 +117,9 @@ def _details(experiment: Experiment) -> dict[str, str]:
         "detail": experiment.detail,
         "damaged": len(experiment.damaged),
         "noticed": experiment.noticed,
+        "rows": experiment.rows,
+        "not_shown": listed(experiment.not_shown, _MOST_NAMES),
+        "note": NOT_INDEPENDENT if experiment.rows is RowKind.GENERATED else None,
     }
     if grade := experiment.grades.get(CATALOG_PREDICTOR):
         details |= {

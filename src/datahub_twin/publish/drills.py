@@ -60,7 +60,7 @@ def _was_missed(experiment: Experiment, victim: str) -> bool:
 
 
 def _line(experiment: Experiment, victim: str) -> str:
-    cause = f"Scenario {code(experiment.scenario or '')} ({code(fault_text(experiment))})"
+    cause = f"Scenario {code(experiment.scenario or '')} ({code(fault_text(experiment))}), on {experiment.rows.words}"
     missed = " The catalog's column lineage did not predict this." if _was_missed(experiment, victim) else ""
     return f"- {cause}: {code(victim)} {_what_happened(experiment.observed[victim])}.{missed}"
 

@@ -107,6 +107,7 @@ def values_of(score: Score, estate: str, currency: str) -> dict[str, Value]:
 def _provenance(score: Score, currency: str) -> str:
     by_basis = {basis: [name for name in PARTS if score.parts[name].basis is basis] for basis in Basis}
     parts = [f"{basis}: {', '.join(names)}" for basis, names in by_basis.items() if names]
-    return "; ".join(
-        [f"datahub-twin {__version__}", *parts, f"experiments: {score.experiments}", f"cost in {currency}"]
-    )
+    parts.append(f"experiments: {score.experiments}")
+    if score.rows:
+        parts.append(f"rows: {', '.join(score.rows)}")
+    return "; ".join([f"datahub-twin {__version__}", *parts, f"cost in {currency}"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datahub_twin.config import PublishConfig
 from datahub_twin.estate.model import AssetKind, Estate
 from datahub_twin.evidence.records import Experiment
+from datahub_twin.evidence.scenarios import latest_by_scenario
 from datahub_twin.ghosts.findings import Scan
 from datahub_twin.publish.assertions import scenario_assertion
 from datahub_twin.publish.drills import drill_incidents
@@ -46,10 +47,9 @@ class Publication:
 
 def standing(estate: Estate, experiments: Iterable[Experiment], basis: Mapping[str, str]) -> list[Experiment]:
     """The latest run of each named scenario, where its evidence still holds."""
-    latest = {found.scenario: found for found in sorted(experiments, key=lambda found: found.at) if found.scenario}
     return [
         experiment
-        for _, experiment in sorted(latest.items())
+        for experiment in latest_by_scenario(experiments, basis)
         if not experiment.swept
         and not experiment.lapsed_by(basis)
         and (asset := estate.assets.get(experiment.fault.get("asset", "")))

@@ -82,7 +82,7 @@ class Publisher:
 
         def holding() -> Iterator[Experiment]:
             basis = self._basis()
-            return (experiment for experiment in self._ledger.experiments() if not experiment.lapsed_by(basis))
+            return (experiment for experiment in self._ledger.experiments(basis) if not experiment.lapsed_by(basis))
 
         return review_old_edges(self._gateway, self._estate_id, self._estate(), holding)
 

@@ -3,6 +3,7 @@
 from operator import attrgetter
 
 from datahub_twin.estate.model import Asset, AssetKind, Estate
+from datahub_twin.evidence.records import RowKind
 from datahub_twin.phrases import counted
 from datahub_twin.rank.concentration import people
 from datahub_twin.rank.exposure import Exposure
@@ -75,13 +76,15 @@ class ConfidenceScorer:
     def _verification(self, name: str, counts: GradeCounts, accuracy: float) -> Facet:
         verification = self._findings.verification(name)
         wrong = counts.missed + counts.false_alarms
+        rows = self._findings.rows_of(name)
+        on = f" on {' and '.join(kind.words for kind in rows)}" if set(rows) - {RowKind.FULL} else ""
         if wrong:
             hits, misses = counted(counts.hits, "hit"), counted(counts.missed, "miss", "misses")
-            words = f"the catalog had {hits}, {misses}, {counted(counts.false_alarms, 'false alarm')}"
+            words = f"the catalog had {hits}, {misses}, {counted(counts.false_alarms, 'false alarm')}{on}"
             # One miss is enough: what was checked and found wanting must not look better than what was not checked.
             return 0.0 if counts.missed else accuracy, words
         if verification is Verification.TESTED:
-            return 1.0, "tested, and no prediction was wrong"
+            return 1.0, f"tested{on}, and no prediction was wrong"
         return 0.0, "its evidence has lapsed" if verification is Verification.LAPSED else "not tested"
 
 

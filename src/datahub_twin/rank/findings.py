@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from datahub_twin.estate.model import Asset, Estate
 from datahub_twin.evidence.edges import proven_edges
-from datahub_twin.evidence.records import Experiment, Grade, Noticed, Outcome, Status
+from datahub_twin.evidence.records import Experiment, Grade, Noticed, Outcome, RowKind, Status
 from datahub_twin.faults.base import ColumnFault, Effect
 from datahub_twin.faults.kinds import KINDS
 from datahub_twin.names import matching
@@ -83,6 +83,11 @@ class Findings:
     tested_assets: set[str] = field(default_factory=set)
     lapsed_assets: set[str] = field(default_factory=set)
     lapsed: int = 0
+    rows: dict[str, set[RowKind]] = field(default_factory=lambda: defaultdict(set))
+    """For each tested asset, the kinds of rows that its evidence rests on."""
+
+    def rows_of(self, asset: str) -> tuple[RowKind, ...]:
+        return tuple(kind for kind in RowKind if kind in self.rows.get(asset, ()))
 
     def verification(self, asset: str) -> Verification:
         if asset in self.tested_assets:
@@ -109,6 +114,9 @@ def gather_findings(estate: Estate, experiments: Iterable[Experiment], basis: Ma
                 findings.lapsed_assets.update((asset.name, *experiment.damaged))
             continue
         faulted.tried.add(fault_key)
+        if experiment.status is not Status.RAN and experiment.rows is RowKind.GENERATED:
+            # That a fault changes nothing in these rows says nothing of the real ones.
+            continue
         if fault_key.column and kind.effect in _ERASING and experiment.fault.get("share", 1) == 1:
             faulted.erased_columns.add(fault_key.column)
         if not kind.effect.breaks_builds:
@@ -142,6 +150,8 @@ def _add_result(findings: Findings, faulted: FaultHistory, experiment: Experimen
     faulted.experiments += 1
     faulted.removed |= effect is Effect.RELATION_GONE
     findings.tested_assets.add(experiment.asset)
+    for name in (experiment.asset, *experiment.damaged):
+        findings.rows[name].add(experiment.rows)
     if experiment.noticed and experiment.noticed is not Noticed.UNKNOWN:
         faulted.noticed[experiment.noticed] += 1
         if not effect.breaks_builds:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from datahub_twin.config import RankConfig
 from datahub_twin.estate.model import Asset, Estate
-from datahub_twin.evidence.records import Noticed, ratio
+from datahub_twin.evidence.records import Noticed, RowKind, ratio
 from datahub_twin.phrases import counted
 from datahub_twin.rank.blast import Blasts
 from datahub_twin.rank.blindness import Blindness
@@ -121,6 +121,7 @@ class _Scorer:
             silent_share=ratio(faulted.noticed[Noticed.SILENT], faulted.noticed.total()) if faulted else None,
             catalog_precision=ratio(catalog.hits, catalog.hits + catalog.false_alarms),
             catalog_recall=ratio(catalog.hits, catalog.hits + catalog.missed),
+            rows=self._findings.rows_of(asset.name),
         )
 
     def notes(self) -> Iterator[str]:
@@ -135,6 +136,9 @@ class _Scorer:
         if found := len(self._blasts.found_edges):
             dependencies = counted(found, "table dependency", "table dependencies")
             yield f"The scores count {dependencies} that experiments found and the catalog lacks."
+        if generated := sum(RowKind.GENERATED in kinds for kinds in self._findings.rows.values()):
+            assets = counted(generated, "asset")
+            yield f"The evidence about {assets} rests on generated rows, wholly or in part."
         if self._findings.lapsed:
             lapsed = counted(self._findings.lapsed, "lapsed experiment")
             yield f"The scores leave out {lapsed}. `twin sweep` repeats what has lapsed."

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from datahub_twin.estate.model import AssetKind
-from datahub_twin.evidence.records import Record
+from datahub_twin.evidence.records import Record, RowKind
 
 PARTS = ("blast", "exposure", "recovery", "concentration", "blindness")
 """The keys of `Score.parts`, in order."""
@@ -94,6 +94,8 @@ class Score(Record):
     catalog_precision: float | None = None
     """Of the catalog's column lineage, over those faults."""
     catalog_recall: float | None = None
+    rows: tuple[RowKind, ...] = ()
+    """The kinds of rows on which it was tested."""
 
 
 class Ranking(Record):

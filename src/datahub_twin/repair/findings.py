@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, computed_field
 
-from datahub_twin.evidence.records import Record, ratio
+from datahub_twin.evidence.records import Record, RowKind, ratio
 from datahub_twin.experiment.missing_edges import MissingEdge
 
 FEW_ROWS = 30
@@ -25,6 +25,8 @@ class ProposedTest(Record):
     catches: tuple[dict[str, Any], ...]
     reach: int
     """The reach of those of its faults that no test before it in the list catches."""
+    confirmed: bool = True
+    """False if it has passed on generated rows only."""
 
 
 class Declaration(Record):
@@ -94,6 +96,8 @@ class Findings(Record):
     """The faults in scope that have no evidence, for want of time or because their experiment failed."""
     copied: tuple[str, ...] = ()
     """How the shadow in which the tests were proven was less than a full copy."""
+    rows: dict[RowKind, int] = Field(default_factory=dict)
+    """How many of the experiments ran on each kind of rows."""
     local_catalog: bool = False
     figures: Figures = Figures()
     figures_by_kind: dict[str, Figures] = Field(default_factory=dict)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from datahub_twin.evidence.records import RowKind, rows_text
 from datahub_twin.experiment.missing_edges import grouped
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.markdown import GITHUB_LIMIT, code, some_code, table
@@ -18,7 +19,8 @@ def title(findings: Findings) -> str:
     declared = " and ".join(counted(kinds[kind], kind) for kind in ("source", "column") if kinds[kind])
     parts = []
     if findings.tests:
-        parts.append(f"catch {counted(caught, 'silent fault')} with {counted(len(findings.tests), 'test')}")
+        doubt = "" if all(test.confirmed for test in findings.tests) else " (not confirmed on real rows)"
+        parts.append(f"catch {counted(caught, 'silent fault')} with {counted(len(findings.tests), 'test')}{doubt}")
     if declared:
         parts.append(f"declare {declared}")
     if kinds["type"]:
@@ -45,7 +47,12 @@ def pull_request_body(findings: Findings) -> str:
 
 def cautions(findings: Findings) -> Iterator[str]:
     """Why a test that passed in the shadow may fail in the warehouse."""
-    if findings.tests and findings.copied:
+    if not all(test.confirmed for test in findings.tests):
+        yield (
+            "The tests have passed on generated rows only, and are not confirmed on real rows. "
+            "Run `twin repair --rows sample`, or `dbt test`, before you merge."
+        )
+    elif findings.tests and findings.copied:
         yield f"The copy was not a full one ({', '.join(findings.copied)}). Run `dbt test` before you merge."
     if thin := sum(test.rows < FEW_ROWS for test in findings.tests):
         yield f"{counted(thin, 'test')} passed on fewer than {FEW_ROWS} rows, which may be chance."
@@ -65,6 +72,8 @@ def _figures(findings: Findings) -> Iterator[str]:
             f"Twin broke a copy of the warehouse in {counted(findings.experiments, 'way')}, and {total.damaging:,} did "
             f"damage. Of those, {total.silent_before:,} were silent: no build failed, and no test."
         )
+    if findings.rows.keys() - {RowKind.FULL}:
+        yield f"The experiments ran on {rows_text(findings.rows)}."
     if total.unknown_before:
         yield f"{total.unknown_before:,} of those might be noticed by something that Twin cannot run."
     if findings.tests:
@@ -101,14 +110,14 @@ def _changes(findings: Findings, most: int | None) -> Iterator[str]:
     if findings.tests:
         yield "## Tests\n"
         yield "dbt parsed the patched project. In the copy, each test passed without a fault and failed under each"
-        yield "fault that it is said to catch. That shows that it holds for today's rows; whether it always should is"
+        yield "fault that it is said to catch. That shows that it holds for those rows; whether it always should is"
         yield "for you to judge. Those that guard the most come first.\n"
         yield from (f"**Caution:** {caution}\n" for caution in cautions(findings))
     yield from table(
         ("Test", "On", "Rows", "Catches", "Adds reach"),
         (
             (
-                code(f"{test.kind} {test.detail}"),
+                code(f"{test.kind} {test.detail}") + ("" if test.confirmed else " (not confirmed)"),
                 code(
                     f"{test.asset}.{test.columns[0]}"
                     if not test.columns[1:]

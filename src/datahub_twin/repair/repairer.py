@@ -10,7 +10,7 @@ from sqlglot import exp
 from datahub_twin.config.repair import RepairConfig
 from datahub_twin.dbt.project import DbtProject
 from datahub_twin.errors import InputError
-from datahub_twin.evidence.records import Experiment
+from datahub_twin.evidence.records import Experiment, RowKind
 from datahub_twin.experiment.candidates import applicable_kinds
 from datahub_twin.experiment.experimenter import Experimenter
 from datahub_twin.experiment.scorecard import scorecard
@@ -78,14 +78,15 @@ class Repairer:
             for experiment in experiments
             if (experiment.key in wanted or not only_those) and not experiment.lapsed_by(experimenter.basis)
         )
-        edges = scorecard(evidence.taking(experimenter, standing), experimenter.inputs.estate, {}).missing_edges
+        card = scorecard(evidence.taking(experimenter, standing), experimenter.inputs.estate, {})
         if not evidence.keys:
             fix = "Run `twin sweep`, or `twin repair` without --no-sweep." if wanted else "Check --faults and --select."
             raise InputError("There is no evidence to repair from: none was gathered, or all of it has lapsed.", fix)
         findings = Findings(
             experiments=len(evidence.keys),
             not_run=len(wanted - evidence.keys),
-            missing_edges=edges,
+            missing_edges=card.missing_edges,
+            rows=card.rows,
             notes=experimenter.prepared.notes,
             copied=experimenter.inputs.copied,
         )
@@ -109,7 +110,9 @@ class Repairer:
             planner.survey(evidence.relied_on, self._values_of(stack), self.progress)
         drafted = planner.prove(self.settings.max_tests, self.progress)
         declarations = (found.model_copy(update={"file": file}) for (_, found), file in drafted.declarations.items())
-        parts = {"tests": planner.proposed(drafted), "declarations": declarations, "advice": planner.advice}
+        confirmed = RowKind.GENERATED not in findings.copied
+        tests = (test.model_copy(update={"confirmed": confirmed}) for test in planner.proposed(drafted))
+        parts = {"tests": tests, "declarations": declarations, "advice": planner.advice}
         findings = findings.model_copy(update={name: tuple(part) for name, part in parts.items()})
         return findings, make_patches(drafted.draft.before, drafted.draft.after), planner.uncaught(drafted)
 

@@ -33,7 +33,7 @@ def assess(
     if same_inputs and before and (before.basis, before.rules) == (basis, RULES) and not ledger.damaged:
         card = before.scorecard
     else:
-        card = scorecard((e for e in ledger.experiments() if not e.lapsed_by(basis)), estate, {})
+        card = scorecard((e for e in ledger.experiments(basis) if not e.lapsed_by(basis)), estate, {})
         if dangling is None and before:
             dangling = (*card.dangling_edges, *_still_claimed(estate, before.scorecard.dangling_edges))
     if dangling is not None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from datahub_twin.evidence.coverage import Coverage
+from datahub_twin.evidence.records import RowKind
 from datahub_twin.experiment.missing_edges import EdgeGroup, MissingEdge, grouped
 from datahub_twin.experiment.scorecard import Scorecard
 from datahub_twin.ghosts.findings import Scan
@@ -35,6 +37,8 @@ class Content:
     runs: Sequence[Run]
     damage: Sequence[str] = ()
     """What is wrong with the ledger."""
+    coverage: Coverage | None = None
+    """Of the latest sweep on generated rows, if a result rests on such rows."""
 
     @cached_property
     def scores(self) -> Mapping[str, Score]:
@@ -86,7 +90,12 @@ class Content:
             yield f"The last nightly, of {moment(night.started_at)}, did not succeed. {night.detail}"
         elif (proof := next((r for r in reversed(self.runs) if r.command == "prove"), None)) and proof.verdict.is_bad:
             yield f"The last proof, of {moment(proof.started_at)}, did not hold: {proof.detail}"
-        if partial := [result.copied for result in self.standing if result.copied]:
+        if generated := sum(result.rows is RowKind.GENERATED for result in self.standing):
+            yield (
+                f"{counted(generated, 'experiment')} ran on generated rows. The SQL really carries the damage that "
+                "they show, but real rows may show more or less. `twin sweep --confirm N` checks on real rows."
+            )
+        if partial := [r.copied for r in self.standing if r.copied and r.rows is not RowKind.GENERATED]:
             ways = ", ".join(sorted({way for copied in partial for way in copied}))
             yield f"{counted(len(partial), 'experiment')} ran on less than a full copy of the data ({ways})."
         if errors := self.verdicts["error"]:

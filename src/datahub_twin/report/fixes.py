@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from datahub_twin.evidence.records import RowKind
 from datahub_twin.experiment.missing_edges import EdgeGroup, MissingEdge
 from datahub_twin.phrases import counted, listed
 from datahub_twin.rank.model import Verification
@@ -69,7 +70,7 @@ def _silent(content: Content) -> Fix:
         fault = result.kind + (f" on {result.column}" if result.column else "")
         text = (
             f"{counted(len(by_asset[asset]), 'silent fault')}{reach}. "
-            f"The worst, {fault}, changes {counted(result.damaged, 'asset')}.{_owned(content, asset)}"
+            f"The worst, {fault}, changes {counted(result.damaged, 'asset')}{_on(result)}.{_owned(content, asset)}"
         )
         items.append(Item(asset, text, content.link(asset), result.key))
     return Fix(
@@ -117,7 +118,7 @@ def _edge_items(content: Content, missing: Sequence[MissingEdge]) -> list[Item]:
         worst = max(proofs, key=lambda result: len(result.missed), default=None)
         text = f"No {'column edge' if linked else 'edge at all'} to {readers}."
         if worst:
-            text += f" The catalog missed {counted(len(worst.missed), 'victim')} of {worst.kind}."
+            text += f" The catalog missed {counted(len(worst.missed), 'victim')} of {worst.kind}{_on(worst)}."
         item = Item(source, text, content.link(edges[0].upstream), worst.key if worst else None)
         weighed.append((linked, -len(worst.missed) if worst else 0, item))
     return [item for *_, item in sorted(weighed, key=lambda entry: entry[:2])]
@@ -177,6 +178,10 @@ def _untested(content: Content) -> Fix:
         "twin sweep --budget 10m",
         items,
     )
+
+
+def _on(result: Result) -> str:
+    return "" if result.rows is RowKind.FULL else f" on {result.rows.words}"
 
 
 def _owned(content: Content, asset: str) -> str:

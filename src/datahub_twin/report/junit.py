@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
+from datahub_twin.evidence.records import RowKind
 from datahub_twin.ghosts.findings import FeatureStatus, Finding
 from datahub_twin.phrases import counted, listed
 from datahub_twin.report.content import Content
@@ -22,6 +23,7 @@ class _Case(NamedTuple):
     """`failure`, `error` or `skipped`; empty when it passes."""
     type: str = ""
     message: str = ""
+    rows: str = ""
 
 
 def junit_xml(content: Content) -> str:
@@ -43,6 +45,8 @@ def _suite(name: str, cases: Sequence[_Case], content: Content) -> Iterator[str]
     for case in cases:
         kind = {"type": case.type} if case.type else {}
         inner = f"<{case.element}{_attributes(**kind, message=case.message)}/>" if case.element else ""
+        if case.rows and case.rows != RowKind.FULL:
+            inner += f"<system-out>It ran on {RowKind(case.rows).words}.</system-out>"
         head = _attributes(classname=case.group, name=case.name, time=f"{case.seconds:.3f}")
         yield f"<testcase{head}>{inner}</testcase>"
     yield "</testsuite>"
@@ -55,12 +59,13 @@ def _totals(cases: Sequence[_Case]) -> dict[str, object]:
 
 
 def _experiment(result: Result) -> _Case:
-    case = _Case(result.asset, result.label, result.seconds)
+    case = _Case(result.asset, result.label, result.seconds, rows=result.rows)
     if result.verdict == "error":
         return case._replace(name=f"{result.label}, last try", element="error", message=result.detail or "")
     if result.lapsed_by:
         return case._replace(element="skipped", message=f"Lapsed. Changed since: {listed(result.lapsed_by)}.")
-    if result.verdict in ("not_applicable", "unobserved") or (result.verdict == "unknown" and not result.missed):
+    is_open = result.verdict in ("not_applicable", "not_shown", "unobserved")
+    if is_open or (result.verdict == "unknown" and not result.missed):
         return case._replace(element="skipped", message=result.detail or "Nothing below the fault could be observed.")
     problems = {}
     if result.verdict == "silent":

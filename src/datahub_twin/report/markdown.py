@@ -16,7 +16,7 @@ _ACTIVE = re.compile(r"[\\`*\[\]<>~&$@#]|:(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=www
 
 def latest_markdown(content: Content, fixes: Sequence[Fix], page: str) -> str:
     blocks = (*_head(content, page), *_fixes(fixes), *_ranking(content), *_scorecard(content))
-    return "\n\n".join((*blocks, *_ghosts(content), *_runs(content))) + "\n"
+    return "\n\n".join((*blocks, *_coverage(content), *_ghosts(content), *_runs(content))) + "\n"
 
 
 def _text(words: str) -> str:
@@ -86,6 +86,7 @@ def _scorecard(content: Content) -> Iterator[str]:
         (p, percent(g.precision), percent(g.recall), g.hits, g.missed, g.false_alarms) for p, g in card.grades.items()
     )
     yield _table(("Predictor", "Precision", "Recall", "Hits", "Missed", "False alarms"), rows)
+    yield from card.caveats
     shares = ", ".join(f"{number:,} {word}" for word, number in card.noticed.items())
     missing = "; ".join(f"{group.heading}: {len(edges):,}" for group, edges in content.missing_edges.items())
     yield (
@@ -93,6 +94,19 @@ def _scorecard(content: Content) -> Iterator[str]:
         f"missing ({missing}), {len(card.dangling_edges):,} to what does not exist, {len(card.false_edges):,} false, "
         f"{len(card.unexercised_edges):,} never exercised."
     )
+
+
+def _coverage(content: Content) -> Iterator[str]:
+    if not (coverage := content.coverage):
+        return
+    yield "## What the generated rows cover"
+    yield f"{coverage} A dependency that is not shown may still be real."
+    for heading, entries in (("Model without rows", coverage.without_rows), ("Not shown", coverage.not_shown)):
+        if entries:
+            rows = ((code(entry), _text(entry.reason), _text(entry.hint)) for entry in entries[:_ITEMS])
+            yield _table((heading, "Why", "What would help"), rows)
+        if more := and_more(len(entries), _ITEMS):
+            yield f"... {more}, in `coverage.csv`."
 
 
 def _ghosts(content: Content) -> Iterator[str]:

@@ -46,8 +46,8 @@ class PageData:
         self._open.append(
             {
                 "at": moment(result.at),
-                "copied": result.copied,
-                "replay": replay_command(experiment.fault),
+                "rows": result.rows.words + (", masked" if "masked" in result.copied else ""),
+                "replay": replay_command(experiment),
                 "detail": result.detail,
                 "observed": observed,
                 "grades": {p: (*result.grades[p], grade.precision, grade.recall) for p, grade in grades.items()},

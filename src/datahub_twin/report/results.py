@@ -6,8 +6,8 @@ from datetime import datetime
 from sys import intern
 from typing import Any
 
-from datahub_twin.evidence.ledger import EXPERIMENT, EXPERIMENT_ERROR, Ledger
-from datahub_twin.evidence.records import Experiment, Noticed, Outcome, Status
+from datahub_twin.evidence.ledger import EXPERIMENT, EXPERIMENT_ERROR, Entry, Ledger
+from datahub_twin.evidence.records import Experiment, Noticed, Outcome, RowKind, Status
 from datahub_twin.faults.base import ColumnFault
 from datahub_twin.faults.kinds import KINDS
 from datahub_twin.hashing import digest
@@ -32,7 +32,7 @@ class Result:
     at: datetime
     seconds: float
     verdict: str
-    """`loud`, `caught`, `silent`, `unknown`, `harmless`, `unobserved`, `not_applicable` or `error`."""
+    """`loud`, `caught`, `silent`, `unknown`, `harmless`, `not_shown`, `unobserved`, `not_applicable` or `error`."""
     detail: str | None
     damaged: int
     at_risk: tuple[str, ...]
@@ -48,6 +48,10 @@ class Result:
     """It ran after the stored ranking was made."""
 
     @property
+    def rows(self) -> RowKind:
+        return RowKind.of(self.copied)
+
+    @property
     def label(self) -> str:
         target = ".".join(filter(None, (self.asset, self.column)))
         return f"{self.kind} {target}" + (f" ({self.parameters})" if self.parameters else "")
@@ -59,18 +63,21 @@ def key_of(fault: Mapping[str, Any]) -> str:
 
 
 def read_results(ledger: Ledger, through: int, basis: Mapping[str, str]) -> Iterator[tuple[Result, Experiment]]:
-    """The latest result of each fault, then the faults whose last try could not be carried out."""
-    errors = {entry.key: entry for entry in ledger.current(EXPERIMENT_ERROR)}
-    for entry in ledger.current(EXPERIMENT):
-        if entry.key in errors and errors[entry.key].id < entry.id:
-            del errors[entry.key]
-        experiment, is_newer = Experiment.model_validate(entry.body), entry.id > through
+    """The best result of each fault, then the faults whose last try could not be carried out."""
+
+    def lapsed_by(entry: Entry, experiment: Experiment) -> tuple[str, ...]:
         # What ran after the ranking may rest on definitions that are newer than the stored ones.
-        lapsed_by = () if is_newer else tuple(map(intern, experiment.lapsed_by(basis)))
-        yield _result(entry.key[:_KEY_LENGTH], experiment, lapsed_by, is_newer), experiment
-    for entry in errors.values():
+        return () if entry.id > through else tuple(map(intern, experiment.lapsed_by(basis)))
+
+    for entry, experiment in ledger.best(lambda *found: not lapsed_by(*found)):
+        yield _result(entry.key[:_KEY_LENGTH], experiment, lapsed_by(entry, experiment), entry.id > through), experiment
+    errors = {}
+    for entry in ledger.current(EXPERIMENT_ERROR):
+        if (result := ledger.latest(EXPERIMENT, entry.key)) is None or result.id < entry.id:
+            errors[entry.key[:_KEY_LENGTH]] = entry
+    for key, entry in errors.items():
         experiment = Experiment.model_validate(entry.body)
-        yield _result(f"{entry.key[:_KEY_LENGTH]}-error", experiment, (), False), experiment
+        yield _result(f"{key}-error", experiment, (), False), experiment
 
 
 def _result(key: str, experiment: Experiment, lapsed_by: tuple[str, ...], is_newer: bool) -> Result:
@@ -89,7 +96,7 @@ def _result(key: str, experiment: Experiment, lapsed_by: tuple[str, ...], is_new
         at=experiment.at,
         seconds=experiment.seconds,
         verdict=_verdict(experiment),
-        detail=experiment.detail or _not_run(experiment),
+        detail=experiment.detail or _not_run(experiment) or _not_shown(experiment),
         damaged=len(experiment.damaged),
         at_risk=tuple(map(intern, experiment.at_risk)),
         caught_by=tuple(map(intern, experiment.caught_by + experiment.warned_by)),
@@ -107,11 +114,17 @@ def _not_run(experiment: Experiment) -> str | None:
     return "not run: " + listed(experiment.not_run.items(), 3, lambda each: "{} ({})".format(*each))
 
 
+def _not_shown(experiment: Experiment) -> str | None:
+    return f"not shown: {listed(experiment.not_shown)}" if experiment.not_shown else None
+
+
 def _verdict(experiment: Experiment) -> str:
     if experiment.status is not Status.RAN:
         return experiment.status.value
     if experiment.noticed:
         return experiment.noticed.value
+    if experiment.not_shown:
+        return "not_shown"
     # No damage is no news where nothing below the fault could be seen, or a reader of it could not be built.
     outcomes = {observation.outcome for observation in experiment.observed.values()}
     return "unobserved" if outcomes == {Outcome.UNOBSERVED} or experiment.not_run else "harmless"

@@ -14,6 +14,7 @@ Rows = Iterator[Sequence[object]]
 def csv_files(content: Content) -> Iterator[tuple[str, str]]:
     """Each file's name and text. All are written every time, so that none is left over from an earlier report."""
     tables = {"ranking": _ranking, "experiments": _experiments, "edges": _edges, "ghosts": _ghosts, "attempts": _runs}
+    tables["coverage"] = _coverage
     for name, rows in tables.items():
         text = io.StringIO()
         csv.writer(text).writerows(map(_cell, row) for row in rows(content))
@@ -78,6 +79,13 @@ def _edges(content: Content) -> Rows:
         for edge in edges:
             names = (edge.upstream, edge.upstream_column, edge.downstream, edge.downstream_column)
             yield (problem, *names, edge.why, "", "")
+
+
+def _coverage(content: Content) -> Rows:
+    yield ("problem", "asset", "column", "victim", "reason", "hint")
+    if coverage := content.coverage:
+        yield from (("no_rows", model.asset, "", "", model.reason, model.hint) for model in coverage.without_rows)
+        yield from (("not_shown", p.asset, p.column, p.victim, p.reason, p.hint) for p in coverage.not_shown)
 
 
 def _ghosts(content: Content) -> Rows:

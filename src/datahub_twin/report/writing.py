@@ -11,11 +11,13 @@ from datahub_twin.config import Config
 from datahub_twin.errors import InputError, WorkspaceError
 from datahub_twin.estate.model import Estate, Scope
 from datahub_twin.evidence.ledger import Ledger
+from datahub_twin.evidence.records import RowKind
 from datahub_twin.experiment.scorecard import scorecard
 from datahub_twin.ghosts.store import Store
 from datahub_twin.publish.identity import estate_id
 from datahub_twin.rank.model import Ranking
 from datahub_twin.report.content import Content
+from datahub_twin.report.coverage import stored_coverage
 from datahub_twin.report.fixes import Fix, fixes_of
 from datahub_twin.report.history import Run
 from datahub_twin.report.junit import junit_xml
@@ -82,6 +84,8 @@ def write_report(
     for result, experiment in read_results(ledger, through, assessment.basis):
         results.append(result)
         data.add(result, experiment)
+    has_generated = any(result.rows is RowKind.GENERATED for result in results)
+    coverage = stored_coverage(ledger, estate_id(scope)) if has_generated else None
     content = Content(
         title=title,
         made_at=datetime.now(UTC),
@@ -95,6 +99,7 @@ def write_report(
         scan=Store(ledger, estate_id(scope)).latest(),
         runs=runs,
         damage=[*ledger.warnings(), *unreadable],
+        coverage=coverage,
     )
     return _write_files(folder, content, data)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from datahub_twin.errors import InputError
 from datahub_twin.evidence.records import Experiment
+from datahub_twin.evidence.scenarios import latest_by_scenario
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.hashing import digest
@@ -32,7 +33,7 @@ class Reverifier:
         if next(job.ledger.experiments(), None) is None:
             return []
         basis, found = job.basis(), {}
-        for experiment in (*_scenarios(job), *_lapsed(job, basis)):
+        for experiment in (*latest_by_scenario(job.ledger.scenario_experiments(), basis), *_lapsed(job, basis)):
             if experiment.lapsed_by(basis) and (fault := _still_possible(job, experiment)):
                 state = digest(experiment.key, [basis.get(name) for name in sorted(experiment.basis)])
                 found[experiment.key] = Lapsed(fault, experiment.key, state)
@@ -60,20 +61,14 @@ class Reverifier:
 
 
 def _lapsed(job: Job, basis: Mapping[str, str]) -> Iterator[Experiment]:
-    return (experiment for experiment in job.ledger.experiments() if experiment.lapsed_by(basis))
-
-
-def _scenarios(job: Job) -> list[Experiment]:
-    """The latest run of each name. An edited scenario's earlier fault is no longer that scenario."""
-    runs = sorted(job.ledger.scenario_experiments(), key=lambda run: run.at)
-    return list({run.scenario: run for run in runs}.values())
+    return (experiment for experiment in job.ledger.experiments(basis) if experiment.lapsed_by(basis))
 
 
 def _renew_scenarios(job: Job) -> None:
     """Record a new result of a lapsed scenario's fault under its name, so that its assertion and incidents follow."""
     basis = job.basis()
-    for earlier in _scenarios(job):
-        latest = job.ledger.experiment(earlier.key)
+    for earlier in latest_by_scenario(job.ledger.scenario_experiments(), basis):
+        latest = job.ledger.experiment(earlier.key, basis=basis)
         if latest and earlier.lapsed_by(basis) and not latest.lapsed_by(basis):
             name = {"scenario": earlier.scenario, "title": earlier.title, "swept": False}
             job.ledger.record(latest.model_copy(update=name))

@@ -34,6 +34,7 @@ const VERDICTS = {
   caught: "Nothing fails to build, but a test notices.",
   loud: "A build or a query fails.",
   error: "The experiment could not be carried out.",
+  not_shown: "The generated rows show no damage, but the SQL may carry the fault.",
   harmless: "No damage was observed.",
   unobserved: "No damage was observed, but not all that reads the fault could be.",
   not_applicable: "The fault could change nothing.",

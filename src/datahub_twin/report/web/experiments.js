@@ -70,7 +70,7 @@ function drawExperiment(panel, experiment, detail, options) {
     panel,
     experimentHead(experiment, detail),
     graph && [predictorChoice(detail, options.predictor, redraw), graph.elements, outcomeTable(nodes, options)],
-    el("p.muted", {}, `Ran ${detail.at}${detail.copied.length ? `, on less than a full copy (${listed(detail.copied)})` : ""}. Again: `, el("code.command", {}, detail.replay)),
+    el("p.muted", {}, `Ran ${detail.at}, on ${detail.rows}. Again: `, el("code.command", {}, detail.replay)),
     detail.notes.map((note) => el("p.note", {}, note)),
   );
   if (graph) graph.settle();

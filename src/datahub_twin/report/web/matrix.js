@@ -7,7 +7,7 @@ function matrixCell(tried, place) {
   const order = Object.keys(VERDICTS);
   const [worst] = [...tried].sort(byMost(holds, (e) => -order.indexOf(e.verdict)));
   const tone = holds(worst) ? worst.verdict : "lapsed";
-  const word = (tone === "not_applicable" ? "n/a" : tone) + (tried.length > 1 ? ` (of ${tried.length})` : "");
+  const word = (tone === "not_applicable" ? "n/a" : spaced(tone)) + (tried.length > 1 ? ` (of ${tried.length})` : "");
   const title = `${worst.kind} on ${place}: ${spaced(tone)}, ${counted(worst.damaged, "asset")} damaged`;
   return el("td", {}, el(`a.badge.${tone}`, { href: addressOf("experiment", worst.key), title, "aria-label": title }, word));
 }
