@@ -14,7 +14,7 @@ from datahub_twin.names import RelationName
 from datahub_twin.project.methods import CannotReplay
 from datahub_twin.project.model import Node
 from datahub_twin.project.protocol import Project
-from datahub_twin.runners.protocol import Summary
+from datahub_twin.runners.protocol import Summary, UnknownInputs
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,8 @@ def _graph_of_head(
     for key in graph.order():
         if key not in rewritten:
             # It still has the undeclared inputs that the control found.
-            graph.add_inputs(key, (read for read in base.inputs(key) if isinstance(read, RelationName)))
+            known = [read for read in base.known_inputs(key) if isinstance(read, RelationName)]
+            graph.add_inputs(key, UnknownInputs(known) if key in base.reading_anything else known)
     return graph
 
 

@@ -94,12 +94,10 @@ def _discover_inputs(rebuilder: Rebuilder, compiled: Mapping[RelationName, Compi
     """Ask the warehouse what each query really reads, and return the edges that are new."""
     shadow, graph, found = rebuilder.shadow, rebuilder.graph, []
     for key in list(graph.order()):
-        inputs: set[RelationName] = set()
         for sql in graph.queries(key, compiled):
             shadow.commit()
             with suppress(StatementError):
-                inputs |= shadow.reads(sql)
+                found += [(key, name) for name in graph.add_inputs(key, shadow.reads(sql))]
         if isinstance(key, RelationName) and key in compiled:
-            inputs.update(compiled[key].inspects)
-        found += [(key, name) for name in graph.add_inputs(key, inputs)]
+            found += [(key, name) for name in graph.add_inputs(key, compiled[key].inspects)]
     return found

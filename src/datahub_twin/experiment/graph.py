@@ -7,7 +7,7 @@ import networkx as nx
 from datahub_twin.names import RelationName
 from datahub_twin.project.consumers import Consumer
 from datahub_twin.project.model import Compiled, Node
-from datahub_twin.runners.protocol import Relation
+from datahub_twin.runners.protocol import Relation, UnknownInputs
 
 Key = RelationName | Consumer
 
@@ -19,8 +19,11 @@ class BuildGraph:
         self.models = {model.relation: model for model in models}
         self.views = {name: r for name, r in relations.items() if r.definition and name not in self.models}
         self.consumers = list(consumers)
-        self._edges: nx.DiGraph[Key] = nx.DiGraph()
-        self._edges.add_nodes_from((*relations, *self.models, *self.consumers))
+        self.reading_anything: set[Key] = set()
+        """What makes up its tables' names as it runs. It counts as reading all that does not lie below it."""
+        self._known: nx.DiGraph[Key] = nx.DiGraph()
+        self._all: nx.DiGraph[Key] | None = None
+        self._known.add_nodes_from((*relations, *self.models, *self.consumers))
         self._order: list[Key] | None = None
         self._inputs: dict[Key, frozenset[Key]] = {}
         self._inheritance: nx.DiGraph[RelationName] = nx.DiGraph()
@@ -44,13 +47,20 @@ class BuildGraph:
         """Note what `key` reads, and return those that are new. An edge that would close a circle is left out."""
         added = []
         for name in sorted({each for read in inputs for each in self.sharing_rows(read)}):
-            self._edges.add_node(name)
-            if not self._edges.has_edge(name, key) and not nx.has_path(self._edges, key, name):
-                self._edges.add_edge(name, key)
+            self._known.add_node(name)
+            if not self._known.has_edge(name, key) and not nx.has_path(self._known, key, name):
+                self._known.add_edge(name, key)
                 added.append(name)
-                self._order = None
-                self._inputs.pop(key, None)
+                self._forget()
+        if isinstance(inputs, UnknownInputs) and key not in self.reading_anything:
+            self.reading_anything.add(key)
+            self._forget()
+            return sorted(name for name in self.inputs(key) if isinstance(name, RelationName))
         return added
+
+    def known_inputs(self, key: Key) -> frozenset[Key]:
+        """The inputs that it is known to read."""
+        return frozenset(self._known.predecessors(key)) if self.reading_anything else self.inputs(key)
 
     def inputs(self, key: Key) -> frozenset[Key]:
         if key not in self._inputs:
@@ -83,3 +93,18 @@ class BuildGraph:
         starts = set(keys)
         known = [key for key in starts if key in self._edges]
         return starts.union(*nx.bfs_layers(self._edges.reverse(copy=False), known))
+
+    @property
+    def _edges(self) -> "nx.DiGraph[Key]":
+        """The known edges, and those to what may read anything."""
+        if self._all is None:
+            edges = self._known.copy() if self.reading_anything else self._known
+            for key in sorted(self.reading_anything, key=str):
+                others = set(edges) - nx.descendants(edges, key) - {key}
+                edges.add_edges_from((name, key) for name in others if isinstance(name, RelationName))
+            self._all = edges
+        return self._all
+
+    def _forget(self) -> None:
+        self._all = self._order = None
+        self._inputs.clear()

@@ -90,7 +90,7 @@ class Rebuilder:
         differing, waiting = changed.difference(keys), dict.fromkeys(keys)
 
         def is_blocked(key: Key) -> bool:
-            return any(is_missing(rebuilt.results.get(name)) for name in self.graph.inputs(key) - tolerated)
+            return any(is_missing(rebuilt.results.get(name)) for name in self.graph.known_inputs(key) - tolerated)
 
         while waiting:
             key = next(iter(waiting))

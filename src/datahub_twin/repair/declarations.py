@@ -48,7 +48,9 @@ class Review:
         """The warehouse says what each model really reads; dbt knows only what it names with `ref()` or `source()`."""
         for name, model in sorted(self.prepared.graph.models.items()):
             sql = "\n".join(self.prepared.queries(name)).casefold()
-            for read in sorted(self.prepared.relations.keys() & self.prepared.graph.inputs(name) - set(model.inputs)):
+            for read in sorted(
+                self.prepared.relations.keys() & self.prepared.graph.known_inputs(name) - set(model.inputs)
+            ):
                 if not re.search(_word(read.table), sql, re.IGNORECASE):
                     continue
                 node = self.manifest.datasets[model.id]

@@ -20,6 +20,10 @@ class RelationKind(StrEnum):
     MATERIALIZED_VIEW = "materialized_view"
 
 
+class UnknownInputs(frozenset[RelationName]):
+    """The known inputs of a query that may read any other relation too, since it makes up names as it runs."""
+
+
 @dataclass(frozen=True)
 class Partition:
     """A part of a table that SQL can name as a table of its own."""

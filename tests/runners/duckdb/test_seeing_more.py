@@ -39,6 +39,8 @@ FILES = {
     "models/pages.sql": "select v.page from range(1), {{ source('files', 'visits') }} as v",
     "models/wide.sql": TABLE + "pivot {{ source('shop', 'sales') }} on q using sum(amt) group by shop",
     "models/first_quarter.sql": "select q1 from {{ ref('wide') }}",
+    "models/computed.sql": "{{ config(materialized='table', pre_hook=\"set variable t = 'hidden'\") }}"
+    "select b from query_table(getvariable('t'))",
     "models/copied.sql": "select * from {{ source('shop', 'audited') }}",
     "models/doubled.py": """
 def model(dbt, session):
@@ -100,6 +102,7 @@ def harness(setting):
         (("null_column", "sales", "amt"), {"wide": "changed", "first_quarter": "changed"}),
         (("null_column", "hidden", "a"), dict.fromkeys(("between_them", "by_query", "by_name"), "changed")),
         (("null_column", "between_them", "b"), {"by_macros": "changed"}),
+        (("null_column", "hidden", "b"), dict.fromkeys(("between_them", "by_macros", "computed"), "changed")),
         (("null_column", "orders", "note"), {}),
         (("null_column", "orders", "amt"), {"doubled": "changed", "total": "changed"}),
         (("null_column", "orders", "status"), {"doubled": "failed", "total": "blocked"}),
@@ -108,6 +111,13 @@ def harness(setting):
 )
 def test_damage(harness, fault, damage):
     assert harness.damage(run(harness, *fault)) == damage
+
+
+def test_the_predictor_is_told_what_runs_unseen(harness):
+    queries = {"plain": "from orders", "macro": "from all_of(hidden)", "computed": "from query(getvariable('q'))"}
+    found = harness.workspace.runner.indirect_sql(queries)
+    assert {key: sql.is_computed for key, sql in found.items()} == {"macro": False, "computed": True}
+    assert "select * from hidden" in found["macro"].texts
 
 
 def test_a_python_models_error_holds_no_value(harness):
@@ -182,7 +192,7 @@ def test_only_a_location_that_is_read_as_a_table_is_replaced(sql, expected):
     ("body", "queries"),
     [
         ("return dbt.ref('a')", []),
-        ("return session.table('raw.a')", ["from raw.a"]),
+        ("return session.table('raw.a')", ["select * from raw.a"]),
         ("return session.sql(f'from {dbt.this}')", ["from twin_this"]),
         ("return session.sql(f'from {name}')", None),
         ("return helper(session)", None),

@@ -21,6 +21,7 @@ from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.tables import Table
 from datahub_twin.runners.duckdb.text import literal, quoted, split
 from datahub_twin.runners.file_sources import paths_in, with_tables
+from datahub_twin.runners.protocol import UnknownInputs
 
 
 @dataclass
@@ -42,7 +43,9 @@ class FileTables:
         definitions = catalog.definitions()
         views = {name: query for name, query in definitions.items() if query and name not in built and paths_in(query)}
         finder = InputFinder(catalog, definitions) if views else None
-        views = {name: query for name, query in views.items() if finder and not finder.inputs(query, name.schema)}
+        views = {
+            name: query for name, query in views.items() if finder and _is_nothing(finder.inputs(query, name.schema))
+        }
         taken = {str(name).lower() for name in definitions.keys() - views.keys()}
         for name, location in sources.items():
             first = next((other for other, same in self.locations.items() if same == location), None)
@@ -140,3 +143,7 @@ class FileTables:
             if files := list(filter(os.path.isfile, glob.glob(whole, recursive=True))):  # noqa: PTH207
                 return whole, files
         return pattern, []
+
+
+def _is_nothing(inputs: frozenset[RelationName]) -> bool:
+    return not inputs and not isinstance(inputs, UnknownInputs)

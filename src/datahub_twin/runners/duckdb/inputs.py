@@ -5,13 +5,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from datahub_twin.names import RelationName
+from datahub_twin.runners.duckdb.python_reads import is_python_model, session_queries
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
-from datahub_twin.runners.duckdb.text import tokens
+from datahub_twin.runners.duckdb.text import split, tokens
 from datahub_twin.runners.duckdb.trees import UNKNOWN, Call, TableName, Tree, bound, mentions, texts_of
-from datahub_twin.runners.protocol import Relation, RelationKind
+from datahub_twin.runners.indirect import IndirectSql
+from datahub_twin.runners.protocol import Relation, RelationKind, UnknownInputs
 
+_Found = TableName | str | None
+"""A table, or the text of a query that is run in turn. None stands for what is known only when the query runs."""
 _DEEPEST = 20
-_RUN_A_TEXT = {"query": "{}", "query_table": "from {}", "histogram": "from {}", "histogram_values": "from {}"}
+_RUN_A_TEXT = {
+    "query": "{}",
+    "query_table": "select * from {}",
+    "histogram": "select * from {}",
+    "histogram_values": "select * from {}",
+}
 """The table functions whose first argument says what they read, and the query that it stands for."""
 _VIEW_IN = "-- A view in "
 
@@ -48,19 +57,27 @@ class InputFinder:
             with suppress(ValueError, TypeError):
                 database, schema = json.loads(query.removeprefix(_VIEW_IN).partition("\n")[0])
                 home = str(database), str(schema)
-        tables = set(self._tables(query, {}, frozenset(), 0))
-        if None in tables:
-            return self.anything()
-        return frozenset(filter(None, (self._resolve(*table, home) for table in tables if table)))
+        found = list(self._follow(query, {}, frozenset(), 0))
+        names = filter(None, (self._resolve(*table, home) for table in found if isinstance(table, tuple)))
+        return UnknownInputs(names) if None in found else frozenset(names)
 
-    def anything(self) -> frozenset[RelationName]:
-        """What a query reads if its tables are known only when it runs."""
-        return frozenset(self._known.values())
+    def indirect_sql(self, sql: str) -> IndirectSql | None:
+        """The SQL that some queries or a Python model run without showing it, or None if there is none."""
+        if is_python_model(sql):
+            queries = session_queries(sql)
+            found: list[_Found] = [None] if queries is None else list(queries)
+        elif any(name in sql.lower() for name in (*self._macros, *_RUN_A_TEXT)):
+            queries, found = split(sql), []
+        else:
+            return None
+        for query in queries or ():
+            found += self._follow(query, {}, frozenset(), 0)
+        texts = tuple(dict.fromkeys(text for text in found if isinstance(text, str)))
+        return IndirectSql(texts, is_computed=None in found) if texts or None in found else None
 
-    def _tables(
-        self, query: str, parameters: Mapping[str, Tree], ctes: frozenset[str], depth: int
-    ) -> Iterator[TableName | None]:
-        """None stands for a table whose name is known only when the query runs."""
+    def _follow(self, query: str, parameters: Mapping[str, Tree], ctes: frozenset[str], depth: int) -> Iterator[_Found]:
+        if depth:
+            yield query
         found = mentions(self._catalog, query, ctes) if depth < _DEEPEST else None
         if found is None:
             words = {(token.content or token.text).lower() for token in tokens(query)}
@@ -73,13 +90,13 @@ class InputFinder:
             elif mention.function in self._macros:
                 for names, body in self._macros[mention.function]:
                     arguments = _by_parameter(names, bound(list(mention.arguments), parameters))
-                    yield from self._tables(body, arguments, mention.ctes, depth + 1)
+                    yield from self._follow(body, arguments, mention.ctes, depth + 1)
             elif mention.function in _RUN_A_TEXT and mention.is_table and mention.arguments:
                 texts = texts_of(self._catalog, bound(mention.arguments[0], parameters))
                 if texts is None:
                     yield None
                 for text in texts or ():
-                    yield from self._tables(_RUN_A_TEXT[mention.function].format(text), {}, mention.ctes, depth + 1)
+                    yield from self._follow(_RUN_A_TEXT[mention.function].format(text), {}, mention.ctes, depth + 1)
 
     def _resolve(self, database: str, schema: str, table: str, home: tuple[str, str]) -> RelationName | None:
         """Look where DuckDB does: first beside the view, at `home`, and then in the runner's own database."""

@@ -2,7 +2,8 @@
 
 import ast
 
-_TAKE_A_QUERY = {"sql": "{}", "query": "{}", "execute": "{}", "from_query": "{}", "table": "from {}", "view": "from {}"}
+_TAKE_A_QUERY = dict.fromkeys(("sql", "query", "execute", "from_query"), "{}")
+_TAKE_A_QUERY |= dict.fromkeys(("table", "view"), "select * from {}")
 _READ_NO_TABLE = {"register", "unregister", "from_df", "from_arrow", "values", "create_function", "commit"}
 _READ_NO_TABLE |= {"fetchall", "fetchone", "fetchmany", "df", "fetchdf", "fetch_df", "arrow", "pl"}
 

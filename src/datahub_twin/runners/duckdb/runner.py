@@ -25,13 +25,14 @@ from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.empty_copy import copy_definitions
 from datahub_twin.runners.duckdb.file_tables import FileTables
 from datahub_twin.runners.duckdb.files import Files
-from datahub_twin.runners.duckdb.inputs import describe
+from datahub_twin.runners.duckdb.inputs import InputFinder, describe
 from datahub_twin.runners.duckdb.session import Session
 from datahub_twin.runners.duckdb.shadow import DuckdbShadow
 from datahub_twin.runners.duckdb.source import database_name, path_of
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.tables import read_tables
 from datahub_twin.runners.facts import Facts
+from datahub_twin.runners.indirect import IndirectSql
 from datahub_twin.runners.protocol import (
     Answer,
     Check,
@@ -86,6 +87,11 @@ class DuckdbRunner:
             files = self._file_tables(catalog, of_project)
             tables = {name: Relation(name, RelationKind.TABLE, columns) for name, columns in files.columns.items()}
             return describe(catalog) | tables
+
+    def indirect_sql(self, queries: Mapping[str, str]) -> Mapping[str, IndirectSql]:
+        with self._catalog() as catalog:
+            finder = InputFinder(catalog, catalog.definitions())
+            return {key: found for key, sql in queries.items() if (found := finder.indirect_sql(sql))}
 
     def inventory(self) -> Inventory:
         with self._catalog() as catalog:

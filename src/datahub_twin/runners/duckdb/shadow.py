@@ -27,7 +27,16 @@ from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.tables import Table
 from datahub_twin.runners.duckdb.text import literal, quoted
 from datahub_twin.runners.loading import Row, TableRules
-from datahub_twin.runners.protocol import Answer, DbtConnection, Gap, Relation, RelationKind, StatementError, Summary
+from datahub_twin.runners.protocol import (
+    Answer,
+    DbtConnection,
+    Gap,
+    Relation,
+    RelationKind,
+    StatementError,
+    Summary,
+    UnknownInputs,
+)
 from datahub_twin.scratch import scratch_folder
 
 _DELIVERED = "twin_delivered"
@@ -163,7 +172,10 @@ class DuckdbShadow:
     def reads(self, sql: str) -> frozenset[RelationName]:
         self._finder = self._finder or InputFinder(self._catalog, self._catalog.definitions())
         queries = self._queries_in(sql)
-        return self._finder.anything() if queries is None else frozenset().union(*map(self._finder.inputs, queries))
+        found = list(map(self._finder.inputs, queries or ()))
+        names = frozenset().union(*found)
+        is_known = queries is not None and not any(isinstance(inputs, UnknownInputs) for inputs in found)
+        return names if is_known else UnknownInputs(names)
 
     def functions_hash(self) -> str:
         """The data files count too, since no relation stands for them."""
