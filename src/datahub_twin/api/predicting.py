@@ -5,7 +5,7 @@ from typing import Any
 
 from datahub_twin.api.workspace import Workspace
 from datahub_twin.errors import InputError
-from datahub_twin.experiment.targets import resolve_fault
+from datahub_twin.experiment.targets import resolve_fault, resolve_with_partition
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.kinds import OwnerDeparture
 from datahub_twin.predict.model import Prediction
@@ -40,7 +40,10 @@ def predict(workspace: Workspace, fault: Fault | OwnerDeparture) -> Forecast:
     """Ask the three predictors about a fault. Nothing is recorded as evidence."""
     if not isinstance(fault, Fault):
         raise InputError(f"{fault.kind} has no victims to predict.", "Use simulate_departure.")
-    fault = resolve_fault(workspace.estate, fault)
+    if workspace.config.warehouse or fault.partition:
+        fault = resolve_with_partition(workspace.estate, workspace.runner, fault)
+    else:
+        fault = resolve_fault(workspace.estate, fault)
     predictions = Predictors(workspace.estate, workspace.code()).predict(fault)
     timeline = simulate(workspace.estate, fault.asset, predictions["twin"], workspace.config.predict.cadence_property)
     return Forecast(fault, predictions, timeline)

@@ -18,6 +18,7 @@ from datahub_twin.estate.reading import read_estate
 from datahub_twin.evidence.basis import basis_of
 from datahub_twin.evidence.ledger import LEDGER_FILE, Ledger
 from datahub_twin.experiment.code import code_signatures, gather_code
+from datahub_twin.experiment.links import with_links
 from datahub_twin.experiment.naming import own_database
 from datahub_twin.predict.model import Code
 from datahub_twin.runners.platforms import platform_of
@@ -129,10 +130,11 @@ class Workspace:
         return _with_names_kept(read_estate(reader_of(self)).estate)
 
     def code(self) -> Code:
-        """The SQL that the catalog cannot give: compiled dbt models and the consumers' files."""
+        """The SQL that the catalog cannot give: compiled dbt models, the consumers' files, and functions."""
         if self.config.warehouse is None:
             return gather_code(self.config, self.estate, None, self.scope.platform, None)
-        return gather_code(self.config, self.estate, self.dbt, self.runner.dialect, own_database(self.runner))
+        code = gather_code(self.config, self.estate, self.dbt, self.runner.dialect, own_database(self.runner))
+        return with_links(code, self.estate, self.runner)
 
     def basis(self) -> Mapping[str, str]:
         """For each asset, a hash of the definitions that evidence about it rests on; see `Experiment.lapsed_by`."""

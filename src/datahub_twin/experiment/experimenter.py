@@ -11,6 +11,7 @@ from datahub_twin.experiment.candidates import candidate_faults
 from datahub_twin.experiment.code import code_signatures, gather_code
 from datahub_twin.experiment.grader import Grader
 from datahub_twin.experiment.inputs import ExperimentInputs
+from datahub_twin.experiment.links import with_links
 from datahub_twin.experiment.naming import Naming, own_database
 from datahub_twin.experiment.partitions import on_parent, with_partition_spelt
 from datahub_twin.experiment.prepared import PreparedShadow, prepare_shadow
@@ -55,7 +56,8 @@ def open_experimenter(inputs: ExperimentInputs) -> Iterator[Experimenter]:
     with prepare_shadow(runner, project, inputs.consumers, replay=inputs.may_replay, needs=inputs.needs) as prepared:
         missing = (gap.relation for gap in prepared.shadow.gaps if gap.relation)
         naming = Naming(estate, own_database(runner), (*prepared.relations, *prepared.graph.models, *missing))
-        predictors = Predictors(estate, gather_code(config, estate, project, runner.dialect, own_database(runner)))
+        code = gather_code(config, estate, project, runner.dialect, own_database(runner))
+        predictors = Predictors(estate, with_links(code, estate, runner))
         basis = basis_of(estate, code_signatures(config, estate, project, own_database(runner)))
         grader = Grader(prepared, estate, naming, predictors, basis, inputs.copied)
         yield Experimenter(inputs, prepared, naming, grader, basis)

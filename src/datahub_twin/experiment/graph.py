@@ -1,5 +1,6 @@
 """What can be rebuilt, and in which order. It comes from the warehouse and the project, never the catalog."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import networkx as nx
@@ -26,6 +27,7 @@ class BuildGraph:
         self._known.add_nodes_from((*relations, *self.models, *self.consumers))
         self._order: list[Key] | None = None
         self._inputs: dict[Key, frozenset[Key]] = {}
+        self._read: dict[Key, set[RelationName]] = defaultdict(set)
         self._inheritance: nx.DiGraph[RelationName] = nx.DiGraph()
         self._inheritance.add_edges_from((parent, name) for name, r in relations.items() for parent in r.inherits)
         for name, model in self.models.items():
@@ -43,10 +45,17 @@ class BuildGraph:
         below = {name, *nx.descendants(self._inheritance, name)}
         return below.union(*(nx.ancestors(self._inheritance, each) for each in below))
 
+    def read_as(self, key: Key, name: RelationName) -> set[RelationName]:
+        """The tables in which `key` reads rows of its input `name`: that itself, or only some that inherit from it."""
+        if name not in self._inheritance or self._read[key] & {name, *nx.ancestors(self._inheritance, name)}:
+            return {name}
+        return self._read[key] & self.sharing_rows(name)
+
     def add_inputs(self, key: Key, inputs: Iterable[RelationName]) -> list[RelationName]:
         """Note what `key` reads, and return those that are new. An edge that would close a circle is left out."""
         added = []
-        for name in sorted({each for read in inputs for each in self.sharing_rows(read)}):
+        self._read[key].update(inputs)
+        for name in sorted({each for read in self._read[key] for each in self.sharing_rows(read)}):
             self._known.add_node(name)
             if not self._known.has_edge(name, key) and not nx.has_path(self._known, key, name):
                 self._known.add_edge(name, key)

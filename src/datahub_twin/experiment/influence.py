@@ -7,6 +7,7 @@ Take `select id, amt * 2 as double from orders where status = 'paid'`. The colum
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import product
 
 import sqlglot
 from sqlglot import exp
@@ -56,8 +57,8 @@ class Influence:
             if isinstance(name, RelationName) and (part := parts.get(name)):
                 if part.rows:
                     return whole(self._baselines[key].summary)
-                for column in part.columns:
-                    found |= self._sql_of(key).decided_by(name, column)
+                for table, column in product(self._graph.sharing_rows(name), part.columns):
+                    found |= self._sql_of(key).decided_by(table, column)
         return found
 
     def of_randomness(self, key: Key) -> Part:
@@ -110,11 +111,20 @@ class _Sql:
     def _decided_by(self, name: RelationName, column: str) -> Part:
         if any(sql.names(name.table) and sql.could_read(name.table, column) for sql in self._unmodelled_lookups):
             return whole(self._result)
+        if self._analysis and str(name) not in self._analysis.inputs and self._reads_in_a_string(name, column):
+            return whole(self._result)
         if self._analysis:
             return self._reached(self._analysis, str(name), column)
         # Where the meaning is not modelled, a column that is not named explains only one of its own name.
         everything = whole(self._result)
         return everything if self._unmodelled.names(column) else Part(frozenset(matching(column, everything.columns)))
+
+    def _reads_in_a_string(self, name: RelationName, column: str) -> bool:
+        """Whether a string that is given to a function is a query which could read the column."""
+        calls = (call for query in parse(self._texts, self._dialect) for call in query.find_all(exp.Anonymous))
+        strings = (string.name for call in calls for string in call.find_all(exp.Literal, exp.RawString))
+        queries = [UnmodelledSql([text], self._dialect) for text in strings if "select" in text.casefold()]
+        return any(sql.names(name.table) and sql.could_read(name.table, column) for sql in queries)
 
     @cached_property
     def _analysis(self) -> Analysis | None:

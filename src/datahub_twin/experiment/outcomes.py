@@ -141,8 +141,10 @@ class Outcomes:
         if not observation.damaged:
             gap = self._on_partial.get(key)
             return _unobserved(Reason.NOT_EXECUTABLE, str(gap)) if gap else observation
-        inputs = self._prepared.graph.inputs(key)
-        causes = [k for k in inputs if k == trial.relation or (k in trial.observed and trial.observed[k].damaged)]
+        graph = self._prepared.graph
+        causes: set[Key] = {k for k in graph.inputs(key) if k in trial.observed and trial.observed[k].damaged}
+        if trial.relation in graph.inputs(key):
+            causes.update(graph.read_as(key, trial.relation))
         return observation.model_copy(update={"via": tuple(sorted(map(self._naming.asset, causes)))})
 
     def _why_not_rebuilt(self, name: str) -> str:

@@ -5,9 +5,10 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from datahub_twin.errors import InputError
+from datahub_twin.estate.model import Estate
 from datahub_twin.evidence.coverage import Coverage
 from datahub_twin.evidence.ledger import Ledger
 from datahub_twin.evidence.records import Experiment, RowKind, Status
@@ -147,11 +148,19 @@ def run_sweep(
         seconds=seconds,
         rebuild=prepared.rebuilder.name,
         notes=prepared.notes,
-        scorecard=scorecard(_stored(ledger, keys, rows), experimenter.inputs.estate, schema),
+        scorecard=scorecard(_stored(ledger, keys, rows), _without_edges_of_partitions(experimenter), schema),
         _ledger=ledger,
         rows=rows,
         coverage=coverage_after(coverage, _stored(ledger, keys, rows), sources) if coverage else None,
     )
+
+
+def _without_edges_of_partitions(experimenter: Experimenter) -> Estate:
+    """The catalog has no dataset for a partition, but an edge from one is no edge to what does not exist."""
+    estate, relations = experimenter.inputs.estate, experimenter.prepared.relations.values()
+    partitions = {str(partition.name).casefold() for relation in relations for partition in relation.partitions}
+    dangling = tuple(edge for edge in estate.dangling if edge.upstream.casefold() not in partitions)
+    return estate if dangling == estate.dangling else replace(estate, dangling=dangling)
 
 
 def _holds(experimenter: Experimenter, ledger: Ledger, fault: Fault, control: str) -> bool:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from datahub_twin.evidence.records import Outcome
+from datahub_twin.names import RelationName
 from datahub_twin.project.rendering import ColumnChange
+from datahub_twin.runners.indirect import IndirectSql
 
 PREDICTORS = ("table_lineage", "column_lineage", "twin")
 Render = Callable[[str, Sequence[tuple[str, ColumnChange]]], str | None]
@@ -60,6 +62,12 @@ class Code:
     """The role that builds the models. Where it is unknown, any role that loses a privilege may be that one."""
     render: Render | None = None
     """Without it, a model is taken to fail on any change to the columns that its macros look at."""
+    partitions: Mapping[str, RelationName] = field(default_factory=dict)
+    """By the name that each would have as an asset."""
+    shown_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each partition, and each table that inherits, its parents."""
+    indirect: Mapping[str, IndirectSql] = field(default_factory=dict)
+    """By asset name, the SQL that its own runs through functions and strings."""
 
 
 @dataclass(frozen=True)

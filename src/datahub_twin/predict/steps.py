@@ -9,6 +9,7 @@ from datahub_twin.estate.model import Estate
 from datahub_twin.predict.constraints import broken_by
 from datahub_twin.predict.estate_sql import EstateSql
 from datahub_twin.predict.fallback import Fallback
+from datahub_twin.predict.indirect import IndirectReaders
 from datahub_twin.predict.lineage import Lineage, noted
 from datahub_twin.predict.macros import Macros, column_change
 from datahub_twin.predict.model import Code
@@ -29,6 +30,7 @@ class Steps:
     def __init__(self, estate: Estate, code: Code, sql: EstateSql, lineage: Lineage) -> None:
         self._estate, self._code, self._sql = estate, code, sql
         self._fallback, self._macros = Fallback(sql, lineage), Macros(code, sql)
+        self._indirect = IndirectReaders(code, sql)
         self._steps: dict[AssetDamage, tuple[Step, ...]] = {}
 
     def after(self, source: AssetDamage) -> tuple[Step, ...]:
@@ -37,7 +39,7 @@ class Steps:
             name = source.asset
             children = sorted({*self._children.get(name, ()), *self._sql.readers(name), *self._sql.dependants(name)})
             self._steps[source] = self._with_constraints(
-                (*self._by_sql(source), *self._fallback.steps(source, children))
+                (*self._by_sql(source), *self._fallback.steps(source, children), *self._indirect.steps(source))
             )
         return self._steps[source]
 
@@ -59,7 +61,7 @@ class Steps:
                 if cause := self._macros.not_rendered.get((model, changes)):
                     by_cause[f"What its macros do with the change is unknown ({cause}), so taken to fail"].append(model)
         unknown = (note for title in sorted(by_cause) for note in noted(title, by_cause[title]))
-        return (*self._fallback.notes(sources, origin), *unknown)
+        return (*self._fallback.notes(sources, origin), *self._indirect.notes(sources), *unknown)
 
     def _rendered_after(self, source: AssetDamage) -> list[str]:
         return self._macros.looking_at(source.asset) if column_change(source.damage) else []

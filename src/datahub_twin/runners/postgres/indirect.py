@@ -28,11 +28,12 @@ def indirect_sql(source: Connection, queries: Mapping[str, str]) -> dict[str, In
     bodies = defaultdict(list)
     for name, body in source.execute(_BODIES):
         bodies[name].append(body)
+    words_in_name = {name: _words(name) for name in bodies}
 
     def called_by(text: str) -> list[str]:
         # A call may stand in a string that is run.
-        words = set(re.findall(r"[\w$]+", text.lower()))
-        return [name for name in bodies if words.issuperset(re.findall(r"[\w$]+", name.lower()))]
+        words = _words(text)
+        return [name for name, needed in words_in_name.items() if needed <= words]
 
     found = {}
     for key, query in queries.items():
@@ -48,6 +49,10 @@ def indirect_sql(source: Connection, queries: Mapping[str, str]) -> dict[str, In
             is_computed = None in strings or any(_COMPUTED_STATEMENT.search(code_of(body)) for body in texts)
             found[key] = IndirectSql((*texts, *filter(None, strings)), is_computed)
     return found
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[\w$]+", text.lower()))
 
 
 def _strings_run(sql: str) -> Iterator[str | None]:

@@ -14,6 +14,7 @@ from pydantic import SecretStr
 from datahub_twin.config import ExperimentConfig, WarehouseConfig
 from datahub_twin.errors import InputError, WarehouseError
 from datahub_twin.names import RelationName
+from datahub_twin.runners.indirect import IndirectSql
 from datahub_twin.runners.postgres.binaries import Binaries, find_binaries
 from datahub_twin.runners.postgres.checks import run_checks
 from datahub_twin.runners.postgres.connection import Address
@@ -22,7 +23,6 @@ from datahub_twin.runners.postgres.database import ShadowDatabase, borrowed_serv
 from datahub_twin.runners.postgres.dump_source import restored
 from datahub_twin.runners.postgres.extensions import wanted_extensions
 from datahub_twin.runners.postgres.failures import scrub
-from datahub_twin.runners.indirect import IndirectSql
 from datahub_twin.runners.postgres.indirect import indirect_sql
 from datahub_twin.runners.postgres.inventory import inventory
 from datahub_twin.runners.postgres.loader import Loader, loader_for
