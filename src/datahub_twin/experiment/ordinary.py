@@ -4,7 +4,7 @@ A trial first rebuilds everything in full, which shows all the damage. Whether a
 ordinary run, which can fail where a full build works, and hide what a full build shows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from datahub_twin.evidence.records import Observation
@@ -54,24 +54,35 @@ def ordinary_run(
     if not reached:
         return OrdinaryRun(full.results, observed, {})
     keys = _at_or_below(prepared, usual.stateful)
-    for key in reversed(keys):
-        if isinstance(key, RelationName) and key in full.replaced:
-            prepared.shadow.restore(key)
     above = {key: full.results[key] for key in full.results.keys() - set(keys)}
     failing_anyway = {key: result for key, result in usual.results.items() if isinstance(result, Failure)}
     runnable = usual.stateful - failing_anyway.keys()
-    rebuilt = prepared.rebuilder.rebuild(
-        keys,
-        # A model that an ordinary run leaves as it was need run only if an input differs.
-        changed={relation, *above, *runnable.intersection(usual.results)},
-        baselines=prepared.control.baselines,
-        failed={key: result for key, result in above.items() if is_missing(result)},
-        ordinary=runnable,
-    )
+
+    def run(part: Sequence[Key], inputs: Mapping[Key, Result]) -> Rebuilt:
+        for key in reversed(part):
+            if isinstance(key, RelationName) and key in full.replaced:
+                prepared.shadow.restore(key)
+        return prepared.rebuilder.rebuild(
+            part,
+            # A model that an ordinary run leaves as it was need run only if an input differs.
+            changed={relation, *inputs, *runnable.intersection(usual.results)},
+            baselines=prepared.control.baselines,
+            failed={key: result for key, result in inputs.items() if is_missing(result)},
+            ordinary=runnable,
+        )
+
+    feeding = prepared.graph.above(usual.stateful)
+    first = [key for key in keys if key in feeding]
+    rebuilt = run(first, above)
+    # A reader stays as the full rebuild made it, unless it lies below something that has now come out otherwise.
+    departing = [key for key in first if rebuilt.results.get(key) != full.results.get(key)]
+    again = [key for key in prepared.graph.below(departing) if key in keys and key not in feeding]
+    results = {key: full.results[key] for key in full.results.keys() - {*first, *again}} | rebuilt.results
+    results |= run(again, results).results
     merged = dict(observed)
     for key in keys:
         baseline = prepared.control.baselines[key]
-        expected, result = usual.results.get(key, baseline.summary), rebuilt.results.get(key, baseline.summary)
+        expected, result = usual.results.get(key, baseline.summary), results.get(key, baseline.summary)
         if not isinstance(expected, Summary):
             continue
         if not isinstance(result, Summary):
@@ -87,8 +98,8 @@ def ordinary_run(
     not_run |= {name: why for name, why in rebuilt.only_in_full.items() if name in reached}
     # What fails after an ordinary run without the fault too is no sign of the fault.
     excused = failing_anyway.keys() - usual.stateful
-    results = {key: result for key, result in rebuilt.results.items() if key not in excused}
-    return OrdinaryRun(above | results, merged, not_run, runnable)
+    kept = {key: result for key, result in results.items() if key not in excused}
+    return OrdinaryRun(kept, merged, not_run, runnable)
 
 
 def _in_ordinary_run(observation: Observation) -> Observation:
