@@ -13,6 +13,7 @@ import sqlglot
 from sqlglot import exp
 
 from datahub_twin.experiment.graph import BuildGraph, Key
+from datahub_twin.experiment.input_names import input_named
 from datahub_twin.experiment.parts import Part, whole
 from datahub_twin.experiment.random_calls import RandomCalls
 from datahub_twin.experiment.results import Baseline
@@ -151,12 +152,8 @@ class _Sql:
     def _input(self, table: exp.Table) -> str | None:
         if table.name.casefold() == _RANDOM:
             return _RANDOM
-        names = [each.name for each in self._inputs if each.name.table.casefold() == table.name.casefold()]
-        if len(names) > 1 and table.db:
-            names = [name for name in names if name.schema.casefold() == table.db.casefold()]
-        if len(names) > 1:
-            raise Unsupported("a name that fits two inputs")
-        return str(names[0]) if names else None
+        name = input_named(table, (each.name for each in self._inputs))
+        return str(name) if name else None
 
     def _reached(self, analysis: Analysis, asset: str, column: str) -> Part:
         if asset not in analysis.inputs:

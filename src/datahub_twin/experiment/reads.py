@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from datahub_twin.evidence.records import Observation, Outcome, Read, Use
 from datahub_twin.experiment.graph import Key
+from datahub_twin.experiment.input_names import input_named
 from datahub_twin.experiment.naming import Naming
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.trial import Trial
@@ -77,16 +78,8 @@ class BuiltSql:
         return self._analyses[key]
 
     def _input(self, reader: Key, table: exp.Table) -> str | None:
-        """The one among the reader's real inputs that a name in its SQL means."""
-        found = [name for name in self._prepared.graph.inputs(reader) if isinstance(name, RelationName)]
-        for part, written in (("table", table.name), ("schema", table.db)):
-            if written:
-                spellings = matching(written, {getattr(name, part) for name in found})
-                found = [name for name in found if getattr(name, part) in spellings]
-        if len(found) > 1:
-            there = [name for name in found if (name.database or "").casefold() == table.catalog.casefold()]
-            found = there or [name for name in found if name.database is None]
-        return self._naming.asset(found[0]) if len(found) == 1 else None
+        name = input_named(table, self._prepared.graph.inputs(reader))
+        return self._naming.asset(name) if name else None
 
     def _shape(self, asset: str) -> Shape:
         name = self._naming.relations.get(asset)
