@@ -66,6 +66,10 @@ class Influence:
         """What random values can decide in `key`, whether it draws them itself or reads them."""
         return self._random.get(key, Part())
 
+    def analysis(self, key: Key) -> Analysis | None:
+        """Of the SQL behind `key`, in which an input goes by its relation's name; None if it is not understood."""
+        return self._sql_of(key).analysis
+
     def _own_random(self, key: Key) -> Part:
         queries = self._graph.queries(key, self._compiled)
         return self._sql_of(key).decided_at_random(self._calls) if any(map(self._calls.may_be_in, queries)) else Part()
@@ -112,10 +116,10 @@ class _Sql:
     def _decided_by(self, name: RelationName, column: str) -> Part:
         if any(sql.names(name.table) and sql.could_read(name.table, column) for sql in self._unmodelled_lookups):
             return whole(self._result)
-        if self._analysis and str(name) not in self._analysis.inputs and self._reads_in_a_string(name, column):
+        if self.analysis and str(name) not in self.analysis.inputs and self._reads_in_a_string(name, column):
             return whole(self._result)
-        if self._analysis:
-            return self._reached(self._analysis, str(name), column)
+        if self.analysis:
+            return self._reached(self.analysis, str(name), column)
         # Where the meaning is not modelled, a column that is not named explains only one of its own name.
         everything = whole(self._result)
         return everything if self._unmodelled.names(column) else Part(frozenset(matching(column, everything.columns)))
@@ -128,7 +132,7 @@ class _Sql:
         return any(sql.names(name.table) and sql.could_read(name.table, column) for sql in queries)
 
     @cached_property
-    def _analysis(self) -> Analysis | None:
+    def analysis(self) -> Analysis | None:
         try:
             return self._analyse(parse(self._texts, self._dialect))
         except Unsupported:
