@@ -59,12 +59,13 @@ class Claim:
         if real.status is Status.ERROR:
             return self.not_tried(real.rows, real.detail or "")
         difference = self._difference(real)
+        same = f"it is {real.noticed}, and damages {counted(len(real.damaged), 'asset')}"
         return Confirmation(
             finding=str(self),
             fault=self.fault,
             rows=real.rows,
             result=Held.NOT_HELD if difference else Held.HELD,
-            detail=difference or f"it is {real.noticed}, and damages {counted(len(real.damaged), 'asset')}",
+            detail=difference or ("the edge is proven again" if self.edge else same),
         )
 
     def _difference(self, real: Experiment) -> str | None:
