@@ -103,6 +103,8 @@ class DbtConformance:
                 prepared = other.experimenter.prepared
                 ran_in_the_shadow = not prepared.shadow.summarise(relation_of(source, "custs")).rows
                 assert ran_in_the_shadow or prepared.control.broken or "hook" in " ".join(prepared.notes)
+                if prepared.rebuilder.builder.notes:
+                    assert other.run("null_column", "custs", "region").noticed == "unknown"
         except TwinError as refusal:
             assert "hook" in str(refusal)
         assert harness.source_is_unchanged()

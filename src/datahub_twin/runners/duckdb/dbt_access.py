@@ -10,7 +10,8 @@ import duckdb
 
 from datahub_twin.errors import DbtError
 from datahub_twin.runners.duckdb.databases import Databases
-from datahub_twin.runners.duckdb.session import MEANINGFUL_SETTINGS, UNLOCKED_SETTINGS, Session
+from datahub_twin.runners.duckdb.sandbox import MEANINGFUL_SETTINGS, UNLOCKED_SETTINGS
+from datahub_twin.runners.duckdb.session import Session
 from datahub_twin.runners.duckdb.source import OFFLINE, database_name
 from datahub_twin.runners.duckdb.system_catalog import RETIRED
 from datahub_twin.runners.duckdb.text import quoted, split, tokens
@@ -23,7 +24,7 @@ _KEPT_IN_PROFILE = ("type", "schema", "threads", "external_root", "disable_trans
 _PLUGINS = Path(__file__).with_name("plugin")
 # Twin owns the transaction, and the rest would serve only to reach outside, or to tune the engine.
 _LEFT_OUT = re.compile(
-    r"(begin|start|commit|end|abort|rollback|install|load|force|checkpoint|vacuum|export)\b"
+    r"(begin|start|commit|end|abort|rollback|install|load|force|checkpoint|export)\b"
     r"|(create|drop)( or replace)?( persistent| temporary)? secret\b"
     r"|(call|pragma) (enable|disable)_"
 )

@@ -14,27 +14,9 @@ from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.failures import SecondDatabase, translated
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.python_process import PythonProcess
-from datahub_twin.runners.duckdb.text import literal
+from datahub_twin.runners.duckdb.sandbox import locks
 from datahub_twin.runners.protocol import Answer, StatementError
 from datahub_twin.runners.python_jobs import PythonJob
-
-MEANINGFUL_SETTINGS = (
-    "TimeZone",
-    "Calendar",
-    "default_collation",
-    "default_null_order",
-    "default_order",
-    "ieee_floating_point_ops",
-    "integer_division",
-    "old_implicit_casting",
-    "preserve_identifier_case",
-    "scalar_subquery_error_on_multiple_rows",
-    "schema",
-    "search_path",
-)
-"""The settings that change what a query means."""
-UNLOCKED_SETTINGS = (*MEANINGFUL_SETTINGS, "current_transaction_invalidation_policy")
-"""No other can be changed in the shadow. DuckDB itself sets the last, around a `PIVOT` in a transaction."""
 
 _KINDS = duckdb.StatementType
 _ANSWERING = (_KINDS.SELECT, _KINDS.CALL, _KINDS.PRAGMA, _KINDS.EXPLAIN)
@@ -168,22 +150,12 @@ class Session:
         if self._open is None:
             try:
                 connection = self._connect()
-                for statement in (*self.settings.values(), *self._locks()):
+                for statement in (*self.settings.values(), *locks(self.files.folder)):
                     connection.execute(statement)
             except duckdb.Error as error:
                 raise WarehouseError(f"DuckDB cannot open the shadow: {str(error).splitlines()[0]}") from None
             self._open = connection
         return self._open
-
-    def _locks(self) -> list[str]:
-        return [
-            f"set allowed_directories = [{literal(str(self.files.folder))}]",
-            f"set allowed_configs = [{', '.join(map(literal, UNLOCKED_SETTINGS))}]",
-            "set python_enable_replacements = false",
-            "set enable_progress_bar = false",
-            "set enable_external_access = false",
-            "set lock_configuration = true",
-        ]
 
     def _commit_so_far(self) -> None:
         if self._backup is None:
@@ -231,7 +203,7 @@ class Session:
             self._send(step)
             return
         self.close()
-        setup, seconds = [*self.settings.values(), *self._locks()], min(self._seconds, self._time_limit)
+        setup, seconds = [*self.settings.values(), *locks(self.files.folder)], min(self._seconds, self._time_limit)
         self._python.run(step, self.databases, setup, self.files.tables.by_location(), seconds)
         self._send("begin")
 

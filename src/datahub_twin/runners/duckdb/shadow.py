@@ -8,14 +8,12 @@ from typing import Any
 import duckdb
 
 from datahub_twin.config import ExperimentConfig
-from datahub_twin.faults.changes import Change, NotApplicable, Replace
+from datahub_twin.faults.changes import Change
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
-from datahub_twin.runners.delivery import delivery_query, numbered
 from datahub_twin.runners.duckdb import dbt_access, text
+from datahub_twin.runners.duckdb.applying import Applier
 from datahub_twin.runners.duckdb.databases import Databases
-from datahub_twin.runners.duckdb.delivery import JSON, TYPES
-from datahub_twin.runners.duckdb.failures import ValueRefused
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.inputs import InputFinder, describe
 from datahub_twin.runners.duckdb.loading import TableLoader
@@ -32,22 +30,11 @@ from datahub_twin.runners.protocol import (
     DbtConnection,
     Gap,
     Relation,
-    RelationKind,
     StatementError,
     Summary,
     UnknownInputs,
 )
 from datahub_twin.scratch import scratch_folder
-
-_DELIVERED = "twin_delivered"
-# `current_timestamp` and its kin are calls of these, and a temporary macro goes before a function of the same name.
-_CLOCK = {
-    **dict.fromkeys(("now", "get_current_timestamp", "transaction_timestamp"), "timestamptz"),
-    **dict.fromkeys(("current_date", "today"), "date"),
-    "current_localtimestamp": "timestamp",
-    "get_current_time": "timetz",
-    "current_localtime": "timestamp::time",
-}
 
 
 class DuckdbShadow:
@@ -73,6 +60,7 @@ class DuckdbShadow:
         self._session = Session(databases.connect_to_copy, databases, files, limits.statement_timeout)
         self._catalog = SystemCatalog(self._session.rows, databases.own_name)
         self._retired = RetiredRelations(self._session, self._catalog)
+        self._applier = Applier(self._session, self._catalog, self._retired)
         self._finder: InputFinder | None = None
 
     @property
@@ -108,29 +96,12 @@ class DuckdbShadow:
         return self._catalog.path(name)
 
     def statements(self, name: RelationName, change: Change, builder: str | None) -> list[str]:
-        relation = self.relation(name)
-        drop = f"drop {relation.kind} {self.name_of(name)}"
-        if not isinstance(change, Replace):
-            return [drop]
-        return [next(self._deliveries(relation, change))[1], drop, self._take_name(name)]
+        return self._applier.statements(self.relation(name), change)
 
     def apply(self, name: RelationName, change: Change, builder: str | None) -> list[str]:
-        if not isinstance(change, Replace):
-            self.retire(name)
-            return []
-        relation = Relation(name, RelationKind.TABLE, self._catalog.columns()[name])
-        if change.drop and len(relation.columns) == 1:
-            raise NotApplicable("DuckDB has no tables without columns")
-        for new_type, create in self._deliveries(relation, change):
-            try:
-                with self._session.savepoint():
-                    self._session.run(create)
-                    self.retire(name)
-                    self._session.run(self._take_name(name))
-                return []
-            except ValueRefused as error:
-                refusal = f"the values cannot be delivered as {new_type}: {error}"
-        raise NotApplicable(refusal)
+        self._finder = None
+        self._applier.apply(name, change)
+        return []
 
     def definition_statement(self, view: Relation) -> str:
         return f"create view {self.name_of(view.name)} as\n{view.definition}"
@@ -228,8 +199,7 @@ class DuckdbShadow:
         return dbt_access.execute(self._session, sql)
 
     def pin_clock(self, instant: datetime) -> None:
-        now = f"{literal(instant.isoformat())}::timestamptz"
-        self._set("clock", ";".join(f"create temp macro {name}() as {now}::{kind}" for name, kind in _CLOCK.items()))
+        self._set("clock", text.pinned_clock(instant))
 
     def unpin_clock(self) -> None:
         self._session.settings.pop("clock", None)
@@ -273,14 +243,3 @@ class DuckdbShadow:
         if self._session.settings.get(name) != statement:
             self._session.settings[name] = statement
             self._session.close()
-
-    def _deliveries(self, relation: Relation, change: Replace) -> Iterator[tuple[str | None, str]]:
-        """Each type that the column may get, and the statement that tries it."""
-        table, draft = self.name_of(relation.name), self.name_of(relation.name._replace(table=_DELIVERED))
-        types: list[str | None] = [TYPES.checked(name, relation, change.column) for name in change.types]
-        for new_type in types or [None]:
-            query = delivery_query(relation, change, new_type, numbered(table), "duckdb", JSON.edited)
-            yield new_type, f"create table {draft} as {query}"
-
-    def _take_name(self, name: RelationName) -> str:
-        return f"alter table {self.name_of(name._replace(table=_DELIVERED))} rename to {quoted(name.table)}"

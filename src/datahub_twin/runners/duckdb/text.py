@@ -1,6 +1,7 @@
 """Writing names and values into DuckDB's SQL, and reading other people's with DuckDB's own tokenizer."""
 
 import re
+from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,6 +14,14 @@ from datahub_twin.runners.splitting import split_statements
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|\w+|\S""")
 _CLOCK = {"now", "today", "get_current_timestamp", "get_current_time", "transaction_timestamp", "localtimestamp"}
 _CLOCK |= {"current_timestamp", "current_date", "current_time", "current_localtimestamp", "localtime"}
+# `current_timestamp` and its kin are calls of these, and a temporary macro goes before a function of the same name.
+_CLOCK_TYPES = {
+    **dict.fromkeys(("now", "get_current_timestamp", "transaction_timestamp"), "timestamptz"),
+    **dict.fromkeys(("current_date", "today"), "date"),
+    "current_localtimestamp": "timestamp",
+    "get_current_time": "timetz",
+    "current_localtime": "timestamp::time",
+}
 
 
 class Token(NamedTuple):
@@ -73,6 +82,12 @@ def view_query(statement: str) -> str:
     if head[position - 1].text != ")":
         return query
     return f"SELECT * FROM ({query}) AS named{statement[head[position - 2].start : head[position - 1].end]}"
+
+
+def pinned_clock(instant: datetime) -> str:
+    """Return the statements that make `now()` and its kin answer `instant` on a connection."""
+    now = f"{literal(instant.isoformat())}::timestamptz"
+    return ";".join(f"create temp macro {name}() as {now}::{kind}" for name, kind in _CLOCK_TYPES.items())
 
 
 CLOCK = Clock(tokens, any_mention=frozenset(_CLOCK))
