@@ -88,12 +88,13 @@ def project_with_files(source, root, **settings):
     export = f"copy orders to '{folder}/hook.csv'"
     sources = """
         sources:
-          - {name: shop, schema: main, tables: [{name: orders}, {name: rates, meta: {external_location: rates.csv}}]}
+          - {name: shop, schema: main, tables: [{name: orders}]}
+          - {name: files, tables: [{name: rates, meta: {external_location: rates.csv}}]}
     """
     files = {
         "profiles.yml": "shop: {target: prod, outputs: {prod: {type: duckdb, path: x, attach: [{path: shop.duckdb}]}}}",
         "models/sources.yml": sources,
-        "models/stg_rates.sql": "select * from {{ source('shop', 'rates') }}",
+        "models/stg_rates.sql": "select * from {{ source('files', 'rates') }}",
         "models/priced.sql": f"{{{{ config(materialized='external', location='{folder}/priced.parquet') }}}}"
         "select id, amt * rate as price from {{ source('shop', 'orders') }} join {{ ref('stg_rates') }} using (cust)",
         "models/total.sql": "{{ config(materialized='table', indexes=[{'columns': ['price']}]) }}"
