@@ -119,6 +119,11 @@ def test_a_test_that_warns_already_can_still_notice(experimenter):
     assert run(experimenter, "null_column", "loose", "amt").caught_by == ("source_not_null_shop_loose_amt",)
 
 
+def test_only_a_plain_test_is_known_to_look_at_its_column_alone(experimenter):
+    columns = {test.name: test.only_columns for test in experimenter.prepared.contents.tests}
+    assert columns == {"not_null_appended_tier": ("tier",), "source_not_null_shop_loose_amt": ()}
+
+
 def test_a_sweep_names_the_sources_that_it_cannot_fault(experimenter):
     def left_out(kinds, select=()):
         found = not_swept(experimenter, experimenter.candidates(kinds, select), kinds, select)
