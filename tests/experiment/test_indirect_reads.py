@@ -32,7 +32,7 @@ insert into ev select 1 + i % 2, i, 0 from generate_series(1, 8) i;
 create view ev_all as select array_agg(v) as v, array_agg(tableoid::regclass::text) as places from ev;
 create view ev_one as select v from ev_1;
 create view ev_two as select v from ev_2;
-create view ev_low as select v from ev_2_low;
+create view ev_low as select array_agg(v) as v from ev_2_low;
 
 create extension tablefunc;
 create table sales(who text, year text, total int); insert into sales values ('a', '2020', 1), ('a', '2021', 2);

@@ -109,7 +109,7 @@ class BuildGraph:
         if self._all is None:
             edges = self._known.copy() if self.reading_anything else self._known
             for key in sorted(self.reading_anything, key=str):
-                others = set(edges) - nx.descendants(edges, key) - {key}
+                others = set(edges).difference(nx.descendants(edges, key), [key])
                 edges.add_edges_from((name, key) for name in others if isinstance(name, RelationName))
             self._all = edges
         return self._all

@@ -156,8 +156,10 @@ class _Sql:
     def _input(self, table: exp.Table) -> str | None:
         if table.name.casefold() == _RANDOM:
             return _RANDOM
-        name = input_named(table, (each.name for each in self._inputs))
-        return str(name) if name else None
+        tables = {each.name: each.name for each in self._inputs}
+        tables |= {partition.name: each.name for each in self._inputs for partition in each.partitions}
+        name = input_named(table, tables)
+        return str(tables[name]) if name else None
 
     def _reached(self, analysis: Analysis, asset: str, column: str) -> Part:
         if asset not in analysis.inputs:

@@ -61,6 +61,19 @@ def loader_for(source: Connection, shadow: Address, selection: Selection) -> Loa
     return Loader(read_rules(source, stored), {table.name for table in selection.tables if table.has_parts})
 
 
+def refresh(session: Session, views: Sequence[RelationName]) -> None:
+    """Fill materialized views. One that fails is tried again after the others, which it may read."""
+    failed = []
+    for name in views:
+        try:
+            with session.savepoint():
+                session.run(f"refresh materialized view {quoted(*name)}")
+        except StatementError:
+            failed.append(name)
+    if len(failed) < len(views):
+        refresh(session, failed)
+
+
 def _copy(session: Session, statement: str, lines: Sequence[str]) -> int:
     """Copy the lines that the table takes, and count them. The others are found by halving."""
     try:

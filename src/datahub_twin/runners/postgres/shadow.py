@@ -1,7 +1,7 @@
 """The Postgres shadow."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from copy import deepcopy
 from datetime import datetime
 from functools import partial
@@ -20,7 +20,7 @@ from datahub_twin.runners.postgres.apply import FaultApplier
 from datahub_twin.runners.postgres.database import ShadowDatabase
 from datahub_twin.runners.postgres.dbt_access import answer_of, dbt_connection, dbt_role
 from datahub_twin.runners.postgres.delivery import quoted
-from datahub_twin.runners.postgres.loader import Loader
+from datahub_twin.runners.postgres.loader import Loader, refresh
 from datahub_twin.runners.postgres.reading import relations_read
 from datahub_twin.runners.postgres.roles import CONSUMER, Roles
 from datahub_twin.runners.postgres.row_types import RowTypes
@@ -245,17 +245,9 @@ class PostgresShadow:
             self._session.limit_time(before)
 
     def fill_materialized_views(self) -> None:
-        """Make them readable. One that fails waits for the others, which it may read."""
-        left = [view.name for view in self.relations().values() if view.kind is RelationKind.MATERIALIZED_VIEW]
-        while len(failed := [name for name in left if not self._refresh(name)]) < len(left):
-            left = failed
+        views = [view.name for view in self.relations().values() if view.kind is RelationKind.MATERIALIZED_VIEW]
+        refresh(self._session, views)
         self.commit()
-
-    def _refresh(self, name: RelationName) -> bool:
-        with suppress(StatementError), self._session.savepoint():
-            self._session.run(f"refresh materialized view {quoted(*name)}")
-            return True
-        return False
 
     @contextmanager
     def clones(self, count: int) -> Iterator[Sequence["PostgresShadow"]]:
