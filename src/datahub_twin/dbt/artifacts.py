@@ -62,10 +62,15 @@ def manifest_naming_tables(project: DbtProject, artifacts: Path, *, keeps_case: 
     entries = manifest["nodes"] | manifest["sources"]
     for source in manifest["sources"].values():
         source["alias"] = source["identifier"]
+    # Only a table's name with all three parts gives column lineage, and a file's path does not.
+    locations = {
+        node.relation.in_database(entries[node.id]["database"]): node.location
+        for node in project.contents.nodes
+        if node.location and node.relation in project.contents.file_sources and node.id in entries
+    }
     for entry in entries.values():
-        # A file's path would give no column lineage.
         if code := entry.get("compiled_code"):
-            entry["compiled_code"] = with_tables(code, project.contents.file_sources)
+            entry["compiled_code"] = with_tables(code, locations)
     if keeps_case:
         for node in project.contents.nodes:
             if node.id in entries:

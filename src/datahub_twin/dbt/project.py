@@ -112,7 +112,8 @@ class DbtProject:
         return frozenset(node.relation.database for node in self.contents.nodes if node.relation.database)
 
     def file_sources(self) -> Mapping[RelationName, str]:
-        return self.contents.file_sources
+        properties = (Path(file) for file, _, _ in self._files if file.lower().endswith((".yml", ".yaml")))
+        return self.contents.file_sources if any(b"external_location" in f.read_bytes() for f in properties) else {}
 
     def built_relations(self) -> frozenset[RelationName]:
         return frozenset(node.relation for node in self.contents.nodes if node.kind is not NodeKind.SOURCE)

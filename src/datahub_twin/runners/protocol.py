@@ -318,7 +318,7 @@ class ProjectDatabases(Protocol):
         """The databases, other than the runner's own, that hold a source, a seed or a model. It parses the project."""
 
     def file_sources(self) -> Mapping[RelationName, str]:
-        """The sources that are files, and the SQL that reads each. It parses the project."""
+        """The sources that are files, and the SQL that reads each. It parses the project if there may be any."""
 
     def built_relations(self) -> frozenset[RelationName]:
         """The relations of the project's models and seeds. It parses the project."""

@@ -3,10 +3,11 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import duckdb
 
@@ -37,11 +38,14 @@ class FileTables:
     not_held: dict[RelationName, str] = field(default_factory=dict)
 
     def find(
-        self, catalog: SystemCatalog, sources: Mapping[RelationName, str], built: Collection[RelationName]
-    ) -> None:
-        """Find them in the source's catalog. `sources` has the project's locations, and `built` is what it builds."""
+        self, catalog: SystemCatalog, sources: Mapping[RelationName, str], built: Callable[[], frozenset[RelationName]]
+    ) -> Self:
+        """Find them in the source's catalog. `sources` has the project's locations, and `built` says what it builds."""
         definitions = catalog.definitions()
-        views = {name: query for name, query in definitions.items() if query and name not in built and paths_in(query)}
+        views = {name: query for name, query in definitions.items() if query and paths_in(query)}
+        if views:
+            of_project = built()
+            views = {name: query for name, query in views.items() if name not in of_project}
         finder = InputFinder(catalog, definitions) if views else None
         views = {
             name: query for name, query in views.items() if finder and _is_nothing(finder.inputs(query, name.schema))
@@ -61,6 +65,7 @@ class FileTables:
             if name not in sources and with_tables(query, self.locations) == query:
                 self.files[name] = self.files_in(query)
                 self._add(catalog, name, query)
+        return self
 
     def as_tables(self, sql: str) -> str:
         """Return the SQL with each source's table in place of its location."""
@@ -71,9 +76,9 @@ class FileTables:
             locations = {name: location for name, location in locations.items() if name in listing}
         return with_tables(sql, locations)
 
-    def by_location(self) -> dict[str, str]:
-        """Return each source's quoted name."""
-        return {location: quoted(*name) for name, location in self.locations.items()}
+    def by_location(self, own_database: str) -> dict[str, str]:
+        """Return each source's three parts, quoted."""
+        return {sql: quoted(n.database or own_database, n.schema, n.table) for n, sql in self.locations.items()}
 
     def files_in(self, query: str) -> frozenset[str]:
         return frozenset(file for path in paths_in(query) for file in self._located(path.text)[1])

@@ -48,9 +48,6 @@ from datahub_twin.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
-_ProjectFiles = tuple[Mapping[RelationName, str], frozenset[RelationName]]
-"""The locations of the project's sources, and the relations that it builds."""
-
 
 class DuckdbRunner:
     platform: ClassVar[str] = "duckdb"
@@ -82,9 +79,8 @@ class DuckdbRunner:
         self._project = project
 
     def describe(self) -> Mapping[RelationName, Relation]:
-        of_project = self._project_files()
         with self._catalog() as catalog:
-            files = self._file_tables(catalog, of_project)
+            files = self._file_tables(catalog)
             tables = {name: Relation(name, RelationKind.TABLE, columns) for name, columns in files.columns.items()}
             return describe(catalog) | tables
 
@@ -108,12 +104,12 @@ class DuckdbRunner:
 
     @contextmanager
     def shadow(self, needs: Needs) -> Iterator[DuckdbShadow]:
-        (source, gaps), of_project = self._source(), self._project_files()
+        source, gaps = self._source()
         with scratch_folder("duckdb") as folder:
             copy = source.within(folder)
             with source.read_only() as connection:
                 catalog = SystemCatalog.of(connection, self.database)
-                tables, file_tables = read_tables(catalog), self._file_tables(catalog, of_project)
+                tables, file_tables = read_tables(catalog), self._file_tables(catalog)
                 rows_of = frozenset((needs.rows_of or ()) if needs.generated else file_tables.queries)
                 size = file_tables.size(rows_of)
                 if not needs.generated:
@@ -136,9 +132,8 @@ class DuckdbRunner:
         source, gaps = self._source()
         for gap in gaps:
             log.warning("%s is not ingested: %s", gap.what, gap.why)
-        of_project = self._project_files()
         with self._catalog() as catalog:
-            files = self._file_tables(catalog, of_project)
+            files = self._file_tables(catalog)
         config: dict[str, Any] = {"platform": self.platform, "path": str(self._file)}
         if files.locations:
             config["file_sources"] = [
@@ -191,17 +186,11 @@ class DuckdbRunner:
         folders = (self._of_project.folder, self._file.parent, self._config.base, Path.cwd())
         return [*filter(None, folders), *(file.parent for file in source.attached.values())]
 
-    def _project_files(self) -> _ProjectFiles:
-        """Parsing the project may open the source, so this comes first."""
+    def _file_tables(self, catalog: SystemCatalog) -> FileTables:
         with suppress(DbtError):  # Whatever needs the project reports this.
             if project := self._project():
-                return project.file_sources(), project.built_relations()
-        return {}, frozenset()
-
-    def _file_tables(self, catalog: SystemCatalog, of_project: _ProjectFiles) -> FileTables:
-        tables = FileTables(self._bases())
-        tables.find(catalog, *of_project)
-        return tables
+                return FileTables(self._bases()).find(catalog, project.file_sources(), project.built_relations)
+        return FileTables(self._bases()).find(catalog, {}, frozenset)
 
     def _refuse_if_too_large(self, source: Databases, of_data_files: int = 0) -> None:
         size, limit = source.size + of_data_files, self._config.rows.max_size

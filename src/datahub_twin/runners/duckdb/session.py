@@ -204,7 +204,7 @@ class Session:
             return
         self.close()
         setup, seconds = [*self.settings.values(), *locks(self.files.folder)], min(self._seconds, self._time_limit)
-        self._python.run(step, self.databases, setup, self.files.tables.by_location(), seconds)
+        self._python.run(step, self.databases, setup, self.files.tables.by_location(self.databases.own_name), seconds)
         self._send("begin")
 
     def _send(self, statement: str, seconds: float | None = None, most_rows: int | None = None) -> Answer:

@@ -187,7 +187,9 @@ class DuckdbShadow:
             self._set(name, f"set {name} = {literal(value)}")
 
     def dbt_connection(self, output: Mapping[str, Any]) -> DbtConnection:
-        return dbt_access.dbt_connection(self._databases, self._dbt_target, output, self._file_tables.by_location())
+        return dbt_access.dbt_connection(
+            self._databases, self._dbt_target, output, self._file_tables.by_location(self._databases.own_name)
+        )
 
     def dbt_role(self, output: Mapping[str, Any]) -> None:
         """DuckDB has no roles."""
