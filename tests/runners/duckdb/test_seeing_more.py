@@ -8,7 +8,8 @@ from datahub_twin.experiment.not_swept import not_swept
 from datahub_twin.names import RelationName
 from datahub_twin.runners.duckdb.python_reads import session_queries
 from datahub_twin.runners.file_sources import with_tables
-from datahub_twin.runners.protocol import Needs
+from datahub_twin.runners.protocol import Needs, StatementError
+from datahub_twin.runners.python_jobs import PythonJob
 from tests.runners.duckdb.source import DuckdbFile, contents
 from tests.support import experiments
 
@@ -162,6 +163,21 @@ def test_files_take_generated_rows(setting):
             assert [column.name for column in shadow.rules(RATES).columns] == ["cust", "rate", "remark"]
             assert shadow.load(RATES, [(1, 7, "z")]) == 1
             assert shadow.fetch("select rate from 'data/rates.csv'", 5).rows == [(7,)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "error"), [("__import__('os')._exit(1)", "ended unexpectedly"), ("while True: pass", "time limit")]
+)
+def test_a_python_model_that_dies_or_hangs_changes_nothing(harness, tmp_path, ending, error):
+    shadow = harness.experimenter.prepared.shadow
+    code = "materialize = print\nclass dbtObj:\n    def __init__(self, load): pass\n"
+    code += f"def model(dbt, session):\n    session.execute('delete from sales')\n    {ending}"
+    with shadow.savepoint():
+        shadow.execute("delete from sales where shop = 'b'", None)
+        with shadow.time_limit(2 if error == "time limit" else 600), pytest.raises(StatementError, match=error):
+            shadow.execute(PythonJob(code, str(tmp_path)).statement, None)
+    assert shadow.summarise(RelationName("main", "sales")).rows == 2
+    shadow.reset()
 
 
 @pytest.mark.slow
