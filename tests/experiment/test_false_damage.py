@@ -158,19 +158,19 @@ PROJECT = {
 }
 
 
-@pytest.mark.parametrize("rebuild", [None, pytest.param("dbt", marks=pytest.mark.slow)])
-def test_a_test_that_fails_on_a_tie_catches_nothing(postgres, tmp_path, rebuild):
+def test_a_test_that_fails_on_a_tie_catches_nothing(postgres, tmp_path):
     dbt = {"project_dir": write_project(tmp_path / "project", PROJECT)}
-    with experimenter_on(create_source(postgres, TIED), tmp_path, rebuild=rebuild, dbt=dbt) as experimenter:
+    with experimenter_on(create_source(postgres, TIED), tmp_path, dbt=dbt) as experimenter:
         experiment = run(experimenter, "null_column", "visits", "note")
     assert damage(experiment) == {"by_note": "changed", "latest": "changed"}
     assert (experiment.caught_by, list(experiment.not_run)) == (("has_note",), ["on_damaged"])
 
 
-def test_ties_and_a_random_macro_on_duckdb(tmp_path):
+@pytest.mark.parametrize("rebuild", ["auto", "dbt"])
+def test_ties_and_a_random_macro_on_duckdb(tmp_path, rebuild):
     fill(source := DuckdbFile(tmp_path), TIES)
     source.execute("create macro lucky() as random() < 1e-9")
     source.execute("create view rare as select count(*) filter (where lucky()) as n from visits")
-    with open_harness(source, tmp_path) as harness:
+    with open_harness(source, tmp_path, experiment={"rebuild": rebuild}) as harness:
         experiment = assert_ties_are_unstable(harness)
         assert harness.seen(experiment, "rare").reason == "unstable"

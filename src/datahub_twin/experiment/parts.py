@@ -57,17 +57,18 @@ def without(seen: Observation, unstable: Part, reason: str, harmed: Part, everyt
     changed = _changed(seen)
     left = changed - (unstable - harmed)
     left_out = tuple(sorted({*seen.unstable_columns, *(unstable.columns - left.columns)}))
+    in_part = f"in its unstable columns, {reason}"
     if seen.damaged and not changed and harmed:
         # Only the pairing of its values differs, and the SQL explains that.
         return seen
     if left:
         update: dict[str, object] = {"columns": tuple(sorted(left.columns)), "rows": seen.rows if left.rows else None}
         if left_out != seen.unstable_columns:
-            update |= {"unstable_columns": left_out, "detail": reason}
+            update |= {"unstable_columns": left_out, "detail": in_part}
         return seen.model_copy(update=update)
     if unstable.rows or seen.reason is Reason.UNSTABLE or everything.columns <= set(left_out):
         return Observation(outcome=Outcome.UNOBSERVED, reason=Reason.UNSTABLE, detail=reason, unstable_columns=left_out)
-    return Observation(outcome=Outcome.UNCHANGED, detail=reason, unstable_columns=left_out)
+    return Observation(outcome=Outcome.UNCHANGED, detail=in_part, unstable_columns=left_out)
 
 
 def _changed(seen: Observation) -> Part:

@@ -128,8 +128,8 @@ class Recheck:
         prepared = self._prepared
         inputs = sorted(prepared.graph.inputs(key) & self._unstable.keys(), key=str)
         for name in inputs:
-            detail = self._observed[name].detail
-            reason = detail if detail in (_RANDOM, _ORDER, _MOVED) else f"it reads what is unstable in {name}"
+            known = (r for r in (_RANDOM, _ORDER, _MOVED) if r in (self._observed[name].detail or ""))
+            reason = next(known, f"it reads what is unstable in {name}")
             yield self._influence.of_inputs(key, {name: self._unstable[name]}), reason
         # A tie further up can change which values share a row, and that does not show beside a damaged column.
         above = prepared.graph.above([key])
