@@ -18,7 +18,8 @@ KEEPING_THE_KEY = (
     "select l.id, l.{x} as {p}, 0 as {q} from {one} l anti join {two} r on l.{y} = r.{v}",
     "select #1 as id, #3 as {p}, 0 as {q} from {one} order by all limit 3",
     "select distinct on ({x}) id, {x} as {p}, 2 as {q} from {one} order by {x}, id",
-    "select id, z::int as {p}, o::int as {q} from (select id, {x} as k from {one}) pivot (count(*) for k in (0 z, 1 o))",
+    "select id, z::int as {p}, o::int as {q} from (select id, {x} as k from {one})"
+    " pivot (count(*) for k in (0 z, 1 o))",
 )
 LOSING_THE_KEY = (
     "select id, {x} as {p} from {one} union all by name select {u} as {q}, id from {two}",

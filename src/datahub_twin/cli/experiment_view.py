@@ -101,8 +101,9 @@ def _what_happened(observation: Observation) -> str:
     if observation.rows:
         text = "{:,} rows became {:,}".format(*observation.rows)
     else:
-        text = observation.error or observation.detail or f"columns: {listed(observation.columns, 4)}"
-        if observation.error and observation.detail:
+        columns = f"columns: {listed(observation.columns, 4)}" if observation.columns else ""
+        text = observation.error or columns or observation.detail or ""
+        if observation.detail and text != observation.detail:
             text += f" ({observation.detail})"
     return text + (" (latent: the next incremental run would hide it)" if observation.latent else "")
 

@@ -119,8 +119,10 @@ def _happened(seen: Observation) -> str:
         return f"Needs {listed(seen.via)}"
     if seen.rows:
         text = "{:,} rows became {:,}".format(*seen.rows)
+    elif seen.columns:
+        text = f"Columns: {listed(seen.columns, 6)}" + (f" ({seen.detail})" if seen.detail else "")
     else:
-        text = seen.error or seen.detail or seen.reason or f"Columns: {listed(seen.columns, 6)}"
+        text = seen.error or seen.detail or seen.reason or ""
     return text + (" (latent: the next incremental run would hide it)" if seen.latent else "")
 
 
