@@ -21,7 +21,7 @@ from datahub_twin.cli.report import report
 from datahub_twin.cli.run import run
 from datahub_twin.cli.setup import doctor, init
 from datahub_twin.cli.sweep import sweep
-from datahub_twin.processes import silence_telemetry
+from datahub_twin.processes import collect_seldom, silence_telemetry
 
 
 @click.group(cls=TwinGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -42,4 +42,5 @@ for _command in (*_SET_UP, *_STAGES, *_FINDINGS):
 
 def main() -> None:
     silence_telemetry()
+    collect_seldom()
     twin(prog_name="twin")

@@ -3,13 +3,13 @@
 import json
 import shutil
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from datahub_twin.dbt.messages import node_error, project_error
 from datahub_twin.errors import DbtError
+from datahub_twin.processes import python_command
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Program:
 
     def _executable(self) -> list[str]:
         if self.executable is None:
-            return [sys.executable, "-P", "-c", "from dbt.cli.main import cli; cli(prog_name='dbt')"]
+            return python_command("datahub_twin.dbt.quick_start")
         if found := shutil.which(Path(self.executable).expanduser()):
             return [str(Path(found).absolute())]
         raise DbtError(f"dbt.executable: there is no program {self.executable}.", "Give its full path.")

@@ -23,6 +23,7 @@ from dbt_common.exceptions import DbtRuntimeError
 from dbt_common.invocation import reset_invocation_id
 
 from datahub_twin.dbt.changed_queries import Changes
+from datahub_twin.dbt.quick_start import start_quickly
 from datahub_twin.dbt.recipes import Recipes
 from datahub_twin.dbt.relay import NotRelayed, Relay
 from datahub_twin.dbt.shortcuts import take_shortcuts
@@ -176,6 +177,7 @@ def _serve(channel: Connection, spelling: Spelling) -> Callable[[Any], None]:
 
 def main() -> None:
     channel = Connection(int(sys.argv[1]))
+    start_quickly()
     # dbt sets itself up as for `dbt run`, and then finds Twin's loop in place of its own.
     RunTask.run = _serve(channel, channel.recv())  # type: ignore[method-assign]
     result = dbtRunner().invoke(["run", *sys.argv[2:]])

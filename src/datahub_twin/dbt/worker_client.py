@@ -2,7 +2,6 @@
 
 import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import Any
 from datahub_twin.dbt.messages import project_error, without_values
 from datahub_twin.dbt.spelling import Spelling
 from datahub_twin.errors import DbtError
+from datahub_twin.processes import python_command
 from datahub_twin.project.methods import CannotReplay
 from datahub_twin.project.model import Compiled
 from datahub_twin.runners.protocol import Answer, StatementError
@@ -64,7 +64,7 @@ class DbtWorker:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "datahub_twin.dbt.worker", str(theirs.fileno()), *arguments],
+                python_command("datahub_twin.dbt.worker", str(theirs.fileno()), *arguments),
                 cwd=project,
                 env=environment,
                 pass_fds=[theirs.fileno()],

@@ -3,7 +3,6 @@
 import logging
 import secrets
 import subprocess
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from psycopg import sql
 
 from datahub_twin.demo.description import DemoEstate, LoadData, RunDbt, RunSql
 from datahub_twin.errors import DbtError, WarehouseError
-from datahub_twin.processes import child_environment
+from datahub_twin.processes import child_environment, python_command
 from datahub_twin.runners.postgres.binaries import Binaries, find_binaries
 from datahub_twin.runners.postgres.connection import Address
 from datahub_twin.runners.postgres.server import private_server
@@ -74,7 +73,7 @@ class DemoWarehouse:
         }
         options = ["--project-dir", project, "--profiles-dir", project, "--quiet", "--no-use-colors"]
         options += ["--no-send-anonymous-usage-stats", "--no-write-json", "--log-level-file", "none"]
-        command = [sys.executable, "-P", "-c", "from dbt.cli.main import cli; cli()", *arguments, *options]
+        command = python_command("datahub_twin.dbt.quick_start", *arguments, *options)
         done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode:
             raise DbtError(f"dbt could not build the {self.estate.name} estate: {(done.stdout + done.stderr).strip()}")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import textwrap
 import threading
 import time
@@ -17,7 +16,7 @@ from datahub_twin.estate import direct
 from datahub_twin.estate.access import SessionConnection, loopback_host
 from datahub_twin.estate.forwarder import Forwarder
 from datahub_twin.estate.mcp_process import ServerGoneError, ServerProcess
-from datahub_twin.processes import child_environment
+from datahub_twin.processes import child_environment, python_command
 from datahub_twin.scrubbing import scrub
 
 T = TypeVar("T")
@@ -127,7 +126,7 @@ class McpClient:
             self.calls[tool] += 1
             if self._process is None or self._process.gone:
                 self._stop()
-                process = self._process = ServerProcess([sys.executable, "-P", "-m", self._module], self._environment())
+                process = self._process = ServerProcess(python_command(self._module), self._environment())
                 try:
                     # While the server loads. Its own errors would come late, and name no cause.
                     self.direct.check()

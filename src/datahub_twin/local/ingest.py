@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from datahub_twin.errors import CatalogError
 from datahub_twin.phrases import and_more
-from datahub_twin.processes import child_environment
+from datahub_twin.processes import child_environment, python_command
 from datahub_twin.scratch import scratch_folder
 
 _SECRET_KEY = re.compile(r"password|token|secret|private_key", re.IGNORECASE)
@@ -54,7 +53,7 @@ def ingest(
     # DataHub's SQL parser leaves files behind.
     with scratch_folder("ingest") as scratch:
         child = subprocess.run(
-            [sys.executable, "-P", "-m", "datahub_twin.local.pipeline"],
+            python_command("datahub_twin.local.pipeline"),
             input=json.dumps(recipe, default=os.fspath),
             capture_output=True,
             encoding="utf-8",

@@ -8,7 +8,6 @@ releases the locks of a process that dies, so nothing that a crash leaves behind
 import fcntl
 import json
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from datahub_twin.errors import CatalogError, WorkspaceError
-from datahub_twin.processes import child_environment
+from datahub_twin.processes import child_environment, python_command
 
 RECORD_FORMAT = 1
 _STOP_SECONDS = 10
@@ -134,7 +133,7 @@ def _start_host(files: Files, port: int) -> str:
         arguments = [str(files.directory), str(port), str(record.fileno())]
         # It may outlive this command, and must neither hold its pipes open nor get its Ctrl-C.
         host = subprocess.Popen(
-            [sys.executable, "-P", "-m", "datahub_twin.local.host", *arguments],
+            python_command("datahub_twin.local.host", *arguments),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
