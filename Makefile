@@ -3,16 +3,18 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # DataHub's Feast source needs NumPy 1, which has no build for Python 3.13.
 FEAST = $(shell $(PYTHON) -c 'import sys; print(",feast" * (sys.version_info < (3, 13)))')
-PYTEST = $(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
+PYTEST = $(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 # uv is many times quicker, but does not read pip's settings, so pip takes over where it fails.
+# Neither compiles an editable install, which with PYTHONDONTWRITEBYTECODE would be compiled anew by each command.
 define install
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt -e '.[$(1)]' \
 		|| $(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$(1)]'
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 endef
 
-.PHONY: demo test test-slow test-programs test-spark test-datahub soak lint schemas
+.PHONY: demo test test-slow test-programs test-repeats test-spark test-datahub soak lint schemas
 
 demo: $(VENV)/.product
 	$(BIN)/twin demo
@@ -21,10 +23,13 @@ test: $(VENV)/.tests
 	$(PYTEST) -m 'not slow and not spark'
 
 test-slow: $(VENV)/.tests
-	$(PYTEST) -m 'slow and not spark and not needs'
+	$(PYTEST) -m 'slow and not spark and not needs and not repeats'
 
 test-programs: $(VENV)/.tests
 	TWIN_TEST_PROGRAMS_REQUIRED=1 $(PYTEST) -m 'needs and not spark'
+
+test-repeats: $(VENV)/.tests
+	$(PYTEST) -m repeats
 
 test-spark: $(VENV)/.everything
 	TWIN_TEST_PROGRAMS_REQUIRED=1 $(BIN)/pytest -m spark

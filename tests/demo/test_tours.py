@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -104,13 +106,21 @@ def test_what_was_written_is_proved_and_still_is_in_a_moved_workspace(demo):
     assert (proof["checked"], proof["mismatches"]) == (printed["prove"]["checked"], [])
 
 
-def test_a_second_run_in_the_same_folder_tells_the_story_and_its_next_steps_work(operations):
-    text = run_twin("demo", "operations", "--dir", operations.folder)
-    top = operations.printed["rank"]["assets"][0]["asset"]
-    for part in ('relation "erp.shippers" does not exist', "column_lineage missed", top, "Proved", "local catalog"):
-        assert part in text
-    operations.configure("catalog", fast_mcp=True)
+def test_a_second_run_in_the_same_folder_tells_the_story_and_its_next_steps_work(commerce, tmp_path):
+    again = replace(commerce, folder=shutil.copytree(commerce.folder, tmp_path / "twin-demo/commerce"))
+    text = run_twin("demo", cwd=tmp_path)
+    top = commerce.printed["rank"]["assets"][0]["asset"]
+    told = (
+        'relation "raw.shipments" does not exist',
+        "column_lineage missed",
+        top,
+        "GHOSTED",
+        "Proved",
+        "local catalog",
+    )
+    assert [part for part in told if part not in text] == []
+    again.configure("catalog", fast_mcp=True)
     steps = [shlex.split(line)[1:] for line in text.splitlines() if line.startswith(("  twin rank", "  twin run"))]
     assert len(steps) == 2
     for step in steps:
-        assert run_twin(*step, cwd=operations.folder)
+        assert run_twin(*step, cwd=again.folder)

@@ -45,7 +45,6 @@ from tests.support.postgres import PASSWORD, SHOP, create_source
 from tests.support.publishing import Shop
 
 TOKEN = "marked-token-0815"
-BURST = 10_000
 DYING = """
 from datahub_twin.plugin.action import TwinAction
 from datahub_twin.watch.upkeep import Upkeep
@@ -273,8 +272,12 @@ def reshuffle_owners(shop, count, *last):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shipped", ["twin.yml", "twin-kafka.yml"])
-def test_sigkill_in_a_burst_of_10000_events_loses_none(shop, tmp_path, shipped):
+@pytest.mark.parametrize(
+    ("shipped", "burst"),
+    [("twin.yml", 2000), ("twin-kafka.yml", 10_000), pytest.param("twin.yml", 10_000, marks=pytest.mark.repeats)],
+)
+def test_sigkill_in_a_burst_of_events_loses_none(shop, tmp_path, shipped, burst):
+    before_kill, after_kill = burst // 5, burst * 4 // 5
     # On a busy machine the burst has long gaps.
     pipeline = pipeline_like(shipped, tmp_path, quiet="8s", max_delay="10m")
     with ExitStack() as stack:
@@ -283,11 +286,11 @@ def test_sigkill_in_a_burst_of_10000_events_loses_none(shop, tmp_path, shipped):
         with run_action(pipeline, tmp_path, shop.catalog.url, TOKEN, **environment) as first:
             first.logs("Reconciled")
             log = ChangeLog(shop.catalog)
-            reshuffle_owners(shop, 100 if kafka else 2000, "ada", "bo")
+            reshuffle_owners(shop, 100 if kafka else before_kill, "ada", "bo")
             if kafka:
                 messages = kafka.encode(log.texts())
-                kafka.send(messages * 20)
-            first.until(lambda: first.metric("twin_events_total", verdict="queued") > 1000)
+                kafka.send(messages * (before_kill // 100))
+            first.until(lambda: first.metric("twin_events_total", verdict="queued") > before_kill // 2)
             first.process.kill()
             assert first.process.wait() == -signal.SIGKILL
         with closing(Queue(next((tmp_path / ".twin").glob("action-*.db")))) as queue:
@@ -299,11 +302,11 @@ def test_sigkill_in_a_burst_of_10000_events_loses_none(shop, tmp_path, shipped):
             if kafka:
                 log.texts()
                 reshuffle_owners(shop, 100, "ada", "bo", "cy")
-                kafka.send(kafka.encode(log.texts()[-100:]) * 80)
+                kafka.send(kafka.encode(log.texts()[-100:]) * (after_kill // 100))
             else:
-                reshuffle_owners(shop, BURST - 2000, "ada", "bo", "cy")
+                reshuffle_owners(shop, after_kill, "ada", "bo", "cy")
             # Kafka may have stored the offset of the first part; polling replays it.
-            handled = BURST - 2000 if kafka else BURST
+            handled = after_kill if kafka else burst
             second.until(lambda: second.metric("twin_events_total", verdict="queued") >= handled)
             second.until(lambda: second.metric("twin_queue_depth") == 0)
             second.until(lambda: all(has(shop, urn, "bus_factor", 3)() for urn in shop.urns))

@@ -1,7 +1,8 @@
 """The demo estates as `twin demo` leaves them: built once in a test run, and copied for each user.
 
 Building one takes most of a minute, so its users are marked slow. To keep the builds from one run to the next
-while you work on something else, name a folder in TWIN_TEST_DEMOS.
+while you work on something else, name a folder in TWIN_TEST_DEMOS. If TWIN_TEST_INSTALLS names the folder that
+`.ci/installs` has filled, each estate is built by its own install of Twin there.
 """
 
 import fcntl
@@ -45,10 +46,10 @@ def copy_of_demo(tmp_path_factory, name="commerce"):
     return demo
 
 
-def run_twin(*arguments, cwd=None):
+def run_twin(*arguments, cwd=None, twin=TWIN):
     """Return what a command prints. It must succeed, although the shell names a proxy that is down."""
     with dead_proxy() as proxy:
-        done = subprocess.run([TWIN, *arguments], cwd=cwd, env=os.environ | proxy, capture_output=True, text=True)
+        done = subprocess.run([twin, *arguments], cwd=cwd, env=os.environ | proxy, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -56,7 +57,7 @@ def run_twin(*arguments, cwd=None):
 def _shared_folder(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     of_this_run = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    folder = Path(os.environ.get("TWIN_TEST_DEMOS") or of_this_run / "demos")
+    folder = Path(os.environ.get("TWIN_TEST_DEMOS") or of_this_run / "demos").resolve()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -66,5 +67,7 @@ def _build(shared, name):
     with locked(shared / f"{name}.lock", fcntl.LOCK_EX):
         if not printed.exists():
             shutil.rmtree(folder, ignore_errors=True)
-            printed.write_text(run_twin("demo", name, "--dir", folder, "--json"))
+            installs = os.environ.get("TWIN_TEST_INSTALLS")
+            twin = Path(installs, name, "bin/twin") if installs else TWIN
+            printed.write_text(run_twin("demo", name, "--dir", folder, "--json", cwd=shared, twin=twin))
     return folder, json.loads(printed.read_text())
