@@ -144,3 +144,14 @@ def test_findings_are_chosen_by_importance_and_held_against_real_rows(real, made
 def test_confirming_needs_generated_rows(source, tmp_path):
     with workspace_on(source, tmp_path) as workspace, pytest.raises(InputError, match="Add --rows generated"):
         sweep(workspace, confirm=1)
+
+
+def test_a_sweep_confirms_on_real_rows_and_keeps_both_kinds_of_evidence(source, tmp_path):
+    warehouse = {**source.warehouse, "rows": {"mode": "generated"}}
+    with workspace_on(source, tmp_path, ESTATE, warehouse=warehouse) as workspace:
+        result = sweep(workspace, kinds=["drop_column"], select=["trips"], confirm=1)
+        [confirmation] = result.confirmations
+        assert (confirmation.finding, confirmation.result) == (f"the catalog lacks {TRIPS}.id -> public.even", "held")
+        assert [experiment.rows for experiment in result.experiments()] == ["generated", "generated"]
+        best = {experiment.fault["column"]: experiment.rows for experiment in workspace.ledger.experiments()}
+        assert best == {"id": "full", "km": "generated"}

@@ -73,7 +73,8 @@ class Scorecard(Record):
         """What a reader must know of generated rows before trusting the grades."""
         if RowKind.GENERATED not in self.rows:
             return []
-        return [f"{NOT_INDEPENDENT} Here: {counted(self.not_shown, 'such victim')}."]
+        often = f" That happened {counted(self.not_shown, 'time')}." if self.not_shown else ""
+        return [NOT_INDEPENDENT + often]
 
 
 def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping[str, Collection[str]]) -> Scorecard:
