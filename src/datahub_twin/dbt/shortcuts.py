@@ -7,12 +7,14 @@ from typing import Any
 
 from dbt.context.providers import generate_runtime_macro_context
 from dbt_common.clients import agate_helper
+from dbt_common.clients.jinja import MacroFuzzEnvironment
 from dbt_common.events.event_manager import EventManager
 
 
 def take_shortcuts(adapter: Any, is_looking_up: Callable[[], bool]) -> None:
     _drop_debug_events()
     _reuse_type_testers()
+    _reuse_compiled_templates()
     _reuse_lookup_contexts(adapter, is_looking_up)
     # The manifest lives as long as the process, so the collector need not walk it again and again.
     gc.freeze()
@@ -36,6 +38,21 @@ def _reuse_type_testers() -> None:
         return build(frozenset(text_columns), None if string_null_values is None else tuple(string_null_values))
 
     agate_helper.build_type_tester = reused
+
+
+def _reuse_compiled_templates() -> None:
+    """Jinja would turn a model's text into Python code anew each time that the model is rendered."""
+    compile_text, usual = MacroFuzzEnvironment.compile, MacroFuzzEnvironment().undefined
+    codes: dict[tuple[type, str], Any] = {}
+
+    def reused(environment: Any, source: Any, *arguments: Any, **keywords: Any) -> Any:
+        if arguments or keywords or not isinstance(source, str) or environment.undefined is not usual:
+            return compile_text(environment, source, *arguments, **keywords)
+        if (type(environment), source) not in codes:
+            codes[type(environment), source] = compile_text(environment, source)
+        return codes[type(environment), source]
+
+    MacroFuzzEnvironment.compile = reused  # type: ignore[method-assign,assignment]
 
 
 def _reuse_lookup_contexts(adapter: Any, is_looking_up: Callable[[], bool]) -> None:
