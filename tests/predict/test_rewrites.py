@@ -59,6 +59,17 @@ def test_a_null_of_another_type_fails_what_compares_it(shop):
     assert real["joined"] == "failed"
 
 
+@pytest.mark.parametrize(("table", "victims"), [("orders", {"public.model"}), ("custs", set())])
+def test_an_incremental_run_needs_only_columns_of_what_the_model_reads(table, victims):
+    sql = f"select id from {table}"
+    template = sql + " {% if is_incremental() %} where note > '' {% endif %}"
+    model = Definition((sql,), "incremental", template, inspects=("public.orders",))
+    code = Code(definitions={"public.model": model}, render=lambda *_: sql)
+    assert (
+        set(Predictors(estate_of(dataset("model")), code).predict(fault("drop orders.note"))["twin"].victims) == victims
+    )
+
+
 def refuse(*_):
     raise CannotRender("the warehouse cannot be read")
 

@@ -105,6 +105,7 @@ class Steps:
         # The SQL at hand is that of a full build, and an incremental run may read more.
         if (
             asset.is_incremental
+            and reader in self._sql.readers(source.asset)
             and changes_a_column(source.damage)
             and _names(asset.template or "", source.damage.column)
         ):
