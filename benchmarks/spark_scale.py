@@ -15,14 +15,16 @@ import psutil
 import pyspark
 from pyspark.sql import SparkSession
 
-from datahub_twin.config import ExperimentConfig, WarehouseConfig
+from datahub_twin.config import ExperimentConfig, WarehouseConfig, parse_config
+from datahub_twin.estate.model import Estate, Scope
+from datahub_twin.experiment.inputs import ExperimentInputs
 from datahub_twin.experiment.prepared import prepare_shadow
 from datahub_twin.experiment.trial import try_fault
 from datahub_twin.faults.rows import DropRows
 from datahub_twin.faults.schema import DropColumn
 from datahub_twin.faults.values import NullColumn
 from datahub_twin.names import RelationName
-from datahub_twin.runners.protocol import Needs
+from datahub_twin.project.empty import EmptyProject
 from datahub_twin.runners.spark.runner import SparkRunner
 from datahub_twin.scratch import scratch_folder
 
@@ -69,7 +71,9 @@ def main(rows: int, scratch: Path) -> None:
             for statement in ESTATE.format(rows=rows).split(";"):
                 SparkSession.builder.getOrCreate().sql(statement)
         started = time.monotonic()
-        with prepare_shadow(runner, None, [], replay=True, needs=Needs()) as prepared:
+        config = parse_config({"warehouse": {"type": "spark", "url": url}}, scratch, "the benchmark")
+        inputs = ExperimentInputs(config, runner, EmptyProject(), Estate(Scope("spark"), {}, (), ()), scratch)
+        with prepare_shadow(inputs, None) as prepared:
             orders = RelationName("shop", "orders")
             assert prepared.table(orders).rows == rows
             print(f"shadow and control: {time.monotonic() - started:.1f} s", flush=True)

@@ -57,9 +57,7 @@ def verify_comparison(
         for c, key in built.items()
         if c.kind in (ChangeKind.REMOVED, ChangeKind.RENAMED) and not c.column
     }
-    with prepare_shadow(
-        runner, base.project, inputs.consumers, replay=inputs.may_replay, needs=inputs.needs
-    ) as prepared:
+    with prepare_shadow(inputs, base.project) as prepared:
         result = build_head(prepared, head.project, head.manifest.datasets.keys(), set(built.values()), gone)
         naming = Naming(inputs.estate, own_database(runner), (*prepared.relations, *result.graph.models))
         notes += prepared.notes

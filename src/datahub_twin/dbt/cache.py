@@ -19,7 +19,7 @@ class Parsed(BaseModel):
     """Only ever a cache: one of another version or shape is ignored."""
 
     version: str = __version__
-    shape: Literal[4]
+    shape: Literal[5]
     """It is raised whenever `contents` gains something."""
     key: str
     """A hash of the project's files and settings."""

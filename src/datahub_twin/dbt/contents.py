@@ -10,11 +10,12 @@ from datahub_twin.dbt.constraints import enforced_on
 from datahub_twin.dbt.locations import location_of
 from datahub_twin.dbt.manifest import Manifest, ManifestNode
 from datahub_twin.dbt.other_checks import other_checks
+from datahub_twin.dbt.row_conditions import condition_of
 from datahub_twin.dbt.spelling import Spelling
 from datahub_twin.graphs import reachable
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
-from datahub_twin.project.model import Contents, DataTest, Freshness, Node, NodeKind
+from datahub_twin.project.model import Contents, DataTest, Freshness, Node, NodeKind, Relationship
 
 _VARIABLE = re.compile(r"""\b(env_var|var)\(\s*(?:['"](\w+)['"]\s*[,)])?""")
 _VOLATILE = re.compile(r"invocation_id|run_started_at|datetime\.(now|utcnow)|\.today\(|\brandom\b")
@@ -88,6 +89,14 @@ class _Reading:
         )
 
     def _test(self, test: ManifestNode) -> DataTest:
+        name, arguments = str(test.test_metadata.get("name")), test.test_metadata.get("kwargs") or {}
+        parents = [self._relations[key] for key in self._parents(test.unique_id)]
+        subject = self._relations.get(test.attached_node) or self._named_in(test, str(arguments.get("model")))
+        references = None
+        if name.startswith("relationships") and subject and arguments.get("field"):
+            parent = next((relation for relation in parents if relation != subject), subject)
+            column = str(arguments.get("column_name"))
+            references = Relationship(column=column, parent=parent, parent_column=str(arguments["field"]))
         return DataTest(
             id=test.unique_id,
             name=test.name,
@@ -95,6 +104,16 @@ class _Reading:
             only_warns=str(test.config.get("severity")).lower() == "warn",
             unique_columns=tuple(str(column).strip('"') for column in _unique_columns(test)),
             only_columns=_only_columns(test),
+            subject=subject,
+            condition="" if test.config.get("where") else condition_of(name, arguments),
+            references=references,
+        )
+
+    def _named_in(self, test: ManifestNode, call: str) -> RelationName | None:
+        """The input that a call such as `source('shop', 'orders')` ends in. dbt attaches no test to a source."""
+        names = re.findall(r"""['"]([^'"]+)['"]""", call)
+        return next(
+            (self._relations[k] for k in self._parents(test.unique_id) if [self._all[k].name] == names[-1:]), None
         )
 
     def _parents(self, key: str) -> list[str]:

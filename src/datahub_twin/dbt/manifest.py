@@ -94,6 +94,7 @@ class ManifestNode(_Part):
     freshness: dict[str, Any] = {}
     test_metadata: dict[str, Any] = {}
     column_name: str = ""
+    attached_node: str = ""
 
     @model_validator(mode="before")
     @classmethod

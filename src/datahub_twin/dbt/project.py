@@ -223,7 +223,7 @@ class DbtProject:
             return known
         log.info("Parsing the dbt project")
         parsed = Parsed(
-            shape=4,
+            shape=5,
             key=key,
             contents=contents_of(self.manifest, self._spelling, self.worker.call("variables"), run_python=run_python),
             run_settings=RunSettings.of(self.manifest, self._facts.costly_settings),

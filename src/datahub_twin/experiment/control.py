@@ -44,9 +44,7 @@ def build_control(rebuilder: Rebuilder, tests: Sequence[DataTest], present: Coll
     shadow, graph = rebuilder.shadow, rebuilder.graph
     sizes = len(graph.models), len(graph.views), len(graph.consumers)
     log.info("Building the control: %s models, %s views, %s consumers", *sizes)
-    # A materialized view is copied without its rows, and cannot be read until it is built.
-    unfilled = {name for name, view in graph.views.items() if view.kind is RelationKind.MATERIALIZED_VIEW}
-    first = _build_in_true_order(rebuilder, unfilled | (graph.models.keys() - set(present)))
+    first = build_in_true_order(rebuilder, present)
     log.info("Building the control again, to find what changes by itself")
     second = rebuilder.build_all(again=True, tolerated=graph.order())
     baselines, broken = {}, {}
@@ -70,9 +68,12 @@ def build_control(rebuilder: Rebuilder, tests: Sequence[DataTest], present: Coll
     return Control(baselines, broken, compiled, passing, statuses, readers, readers.union(graph.below(readers)))
 
 
-def _build_in_true_order(rebuilder: Rebuilder, absent: set[RelationName]) -> Rebuilt:
+def build_in_true_order(rebuilder: Rebuilder, present: Collection[RelationName]) -> Rebuilt:
     """Build everything, and again for as long as something was built before an input that it turned out to have."""
     graph, compiled = rebuilder.graph, dict[RelationName, Compiled]()
+    # A materialized view is copied without its rows, and cannot be read until it is built.
+    absent = {name for name, view in graph.views.items() if view.kind is RelationKind.MATERIALIZED_VIEW}
+    absent |= graph.models.keys() - set(present)
     for _ in range(_MOST_ROUNDS):
         order = graph.order()
         position = {key: index for index, key in enumerate(order)}

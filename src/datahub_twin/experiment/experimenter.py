@@ -29,8 +29,11 @@ class Experimenter:
     grader: Grader
     basis: Mapping[str, str]
     """For each asset, a hash of the definitions that evidence about it rests on."""
-    coverage: Coverage | None = None
-    """Of generated rows, as the generator saw it."""
+
+    @property
+    def coverage(self) -> Coverage | None:
+        """Of generated rows, as the generator saw it."""
+        return self.prepared.generated.coverage if self.prepared.generated else None
 
     def job(self, fault: Fault) -> Job:
         """The fault with its names as the warehouse spells them, and the relation that it hits."""
@@ -53,7 +56,7 @@ class Experimenter:
 def open_experimenter(inputs: ExperimentInputs) -> Iterator[Experimenter]:
     """Copy the warehouse and build the control."""
     config, runner, project, estate = inputs.config, inputs.runner, inputs.project, inputs.estate
-    with prepare_shadow(runner, project, inputs.consumers, replay=inputs.may_replay, needs=inputs.needs) as prepared:
+    with prepare_shadow(inputs, project) as prepared:
         missing = (gap.relation for gap in prepared.shadow.gaps if gap.relation)
         naming = Naming(estate, own_database(runner), (*prepared.relations, *prepared.graph.models, *missing))
         code = gather_code(config, estate, project, runner.dialect, own_database(runner))

@@ -9,18 +9,22 @@ from typing import cast
 from datahub_twin import __version__
 from datahub_twin.errors import DbtError, InputError
 from datahub_twin.experiment.control import Control, build_control
+from datahub_twin.experiment.generating import fill_shadow, real_seeds
 from datahub_twin.experiment.graph import BuildGraph, Key
+from datahub_twin.experiment.inputs import ExperimentInputs
 from datahub_twin.experiment.rebuild import Rebuilder, Rebuilt
 from datahub_twin.experiment.results import Result
 from datahub_twin.experiment.table import ShadowTable
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
+from datahub_twin.phrases import counted
 from datahub_twin.project.consumers import Consumer
 from datahub_twin.project.empty import EmptyProject
 from datahub_twin.project.methods import CannotReplay, Method, methods_for
 from datahub_twin.project.model import Contents
 from datahub_twin.project.protocol import CheckStatus, ModelBuilder, Project
-from datahub_twin.runners.protocol import Cloneable, Needs, Relation, Runner, Shadow, Summary, Transactional
+from datahub_twin.rows.generator import Generated
+from datahub_twin.runners.protocol import Cloneable, Relation, Shadow, Summary, Transactional
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +50,8 @@ class PreparedShadow:
     dialect: str
     notes: tuple[str, ...]
     """What holds for every experiment here: gaps in the copy, and why the dbt program is used."""
+    generated: Generated | None = None
+    """The rows, if Twin made them."""
     usual_runs: dict[frozenset[Key], UsualRun] = field(default_factory=dict)
     """Filled as needed."""
     _summaries: dict[RelationName, Summary] = field(default_factory=dict)
@@ -118,11 +124,9 @@ class PreparedShadow:
 
 
 @contextmanager
-def prepare_shadow(
-    runner: Runner, project: Project | None, consumers: Sequence[Consumer], *, replay: bool, needs: Needs
-) -> Iterator[PreparedShadow]:
-    """Copy the warehouse and build the control. Without `replay`, the project's own program builds the models."""
-    project = project or EmptyProject()
+def prepare_shadow(inputs: ExperimentInputs, project: Project | None) -> Iterator[PreparedShadow]:
+    """Copy the warehouse, or fill a shadow with generated rows, and build the control with this project."""
+    runner, replay, needs, project = inputs.runner, inputs.may_replay, inputs.needs, project or EmptyProject()
     if replay:
         project.warm_up()
     with runner.shadow(needs) as shadow:
@@ -132,16 +136,24 @@ def prepare_shadow(
             raise InputError(cause, "Leave experiment.rebuild at auto.")
         notes = []
         builder = project.builder(methods[0], shadow)
-        present = _with_missing_seeds(shadow, builder, contents)
-        rebuilder = Rebuilder(shadow, methods[0], BuildGraph(present, contents.models, consumers), builder)
+        present = _with_seeds(shadow, builder, contents, generated=needs.generated)
+        rebuilder = Rebuilder(shadow, methods[0], BuildGraph(present, contents.models, inputs.consumers), builder)
+
+        def with_control(rebuilder: Rebuilder) -> tuple[Rebuilder, Generated | None, Control]:
+            generated = None
+            if needs.generated:
+                rebuilder, generated = fill_shadow(inputs, project, rebuilder, present)
+            return rebuilder, generated, build_control(rebuilder, contents.tests, present)
+
         try:
-            control = build_control(rebuilder, contents.tests, present)
+            rebuilder, generated, control = with_control(rebuilder)
         except CannotReplay as reason:
             notes.append(f"The dbt program ran this experiment, since replay would not be exact: {reason}.")
             log.warning("Using the dbt program, which is slower: %s", reason)
             cast(Transactional, shadow).unpin_clock()
             rebuilder = Rebuilder(shadow, methods[1], rebuilder.graph, project.builder(methods[1], shadow))
-            control = build_control(rebuilder, contents.tests, shadow.relations())
+            present = shadow.relations()
+            rebuilder, generated, control = with_control(rebuilder)
         models = rebuilder.graph.models
         rebuilder.builder.remember({models[name].id: compiled for name, compiled in control.compiled.items()})
         # Only now, since building can bring a gap to light.
@@ -151,17 +163,23 @@ def prepare_shadow(
         for key, error in control.broken.items():
             log.warning("%s fails without any fault, so it cannot be observed: %s", key, error)
         notes = [*(f"{gap}." for gap in gaps), *notes, *rebuilder.builder.notes]
-        yield PreparedShadow(rebuilder, control, shadow.relations(), contents, runner.dialect, tuple(notes))
+        yield PreparedShadow(rebuilder, control, shadow.relations(), contents, runner.dialect, tuple(notes), generated)
 
 
-def _with_missing_seeds(shadow: Shadow, builder: ModelBuilder, contents: Contents) -> Mapping[RelationName, Relation]:
-    """Load the seeds that the warehouse lacks, and describe the shadow. The others are inputs like any table."""
+def _with_seeds(
+    shadow: Shadow, builder: ModelBuilder, contents: Contents, *, generated: bool
+) -> Mapping[RelationName, Relation]:
+    """Load the seeds whose rows the shadow lacks, and describe it. The others are inputs like any table."""
     present = shadow.relations()
+    empty = [seed for seed in real_seeds(contents) if generated and seed.relation in present]
+    for seed in empty:
+        shadow.retire(seed.relation)
     shadow.commit()
-    missing = [seed for seed in contents.seeds if seed.relation not in present]
+    missing = [*empty, *(seed for seed in contents.seeds if seed.relation not in present)]
     if not missing:
         return present
-    log.info("Loading %s dbt seeds that the warehouse lacks", len(missing))
+    log.info("Loading %s from the project's files", counted(len(missing), "dbt seed"))
     for name, error in builder.load(missing).items():
         raise DbtError(f"The seed {name} does not load: {error}.", "Try `dbt seed`.")
-    return shadow.relations()
+    # A view's definition may have followed its seed to where that was retired.
+    return {**shadow.relations(), **{name: each for name, each in present.items() if each.definition}}

@@ -48,6 +48,8 @@ class Rebuilder:
     builder: ModelBuilder
     instant: datetime = field(default_factory=_middle_of_this_minute)
     """What the clock says under replay."""
+    given_up: Mapping[Key, str] = field(default_factory=dict)
+    """What is not even tried, and counts as failed; and why."""
 
     @property
     def name(self) -> str:
@@ -88,6 +90,7 @@ class Rebuilder:
         """
         rebuilt, changed, tolerated = Rebuilt({**failed}), set(changed), set(tolerated)
         differing, waiting = changed.difference(keys), dict.fromkeys(keys)
+        apart = {*ordinary, *self.given_up}
 
         def is_blocked(key: Key) -> bool:
             return any(is_missing(rebuilt.results.get(name)) for name in self.graph.known_inputs(key) - tolerated)
@@ -99,10 +102,12 @@ class Rebuilder:
                 done: Mapping[Key, Result | None] = {key: Blocked()}
             elif not is_touched and self.method.builds_one_by_one:
                 done = {key: None}
+            elif key in self.given_up:
+                done = {key: Failure(self.given_up[key])}
             elif isinstance(key, RelationName) and key in ordinary:
                 done = self._increment(key, baselines, rebuilt)
             else:
-                batch = self._next_batch(waiting, lambda other: is_blocked(other) or other in ordinary)
+                batch = self._next_batch(waiting, lambda other: is_blocked(other) or other in apart)
                 done = self._build(batch, baselines, rebuilt)
             for name, result in done.items():
                 del waiting[name]

@@ -75,6 +75,14 @@ class Node(_Frozen):
     """For a source that is a file, the SQL that models read it by."""
 
 
+class Relationship(_Frozen):
+    """Each value of a column is one of a parent's column. Either may be an expression."""
+
+    column: str
+    parent: RelationName
+    parent_column: str
+
+
 class DataTest(_Frozen):
     id: str
     name: str
@@ -84,6 +92,11 @@ class DataTest(_Frozen):
     """The columns that it declares unique together, if it is such a test."""
     only_columns: tuple[str, ...] = ()
     """The column that it fails on if a single value is wrong, and for a foreign key the parent's. Empty if unknown."""
+    subject: RelationName | None = None
+    """The relation that it is about, where that is known."""
+    condition: str = ""
+    """SQL that each row of the subject must meet, if it is such a test."""
+    references: Relationship | None = None
 
 
 class OtherCheck(_Frozen):

@@ -1,0 +1,160 @@
+"""Which conditions a batch sets out to meet, and in which of its rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from random import Random
+
+from datahub_twin.names import RelationName
+from datahub_twin.rows.batches import Batch, Focus, Style
+from datahub_twin.rows.draw.plan import Plan
+from datahub_twin.rows.draw.solving import atoms_for, meets, values_near
+from datahub_twin.rows.learn.learnt import Step
+from datahub_twin.rows.learn.values import Atom, Compare, Condition, negated
+from datahub_twin.rows.model import Slot
+from datahub_twin.rows.readers import Readers
+from datahub_twin.runners.value_types import ValueKind
+
+Wanted = dict[Slot, tuple[Compare, ...]]
+"""What one row's slots should meet."""
+
+_MOST_ROWS_FOR_FOCUS = 7
+_BRANCH_CHANCE = 0.12
+
+
+@dataclass(frozen=True)
+class Demand:
+    """One way to meet one condition."""
+
+    atoms: tuple[Atom, ...]
+    chance: float
+    """How likely each row is to meet it. From 1 up, it serves the batch's focus, and the higher the sooner."""
+
+
+class Demands:
+    def __init__(self, plan: Plan, readers: Readers) -> None:
+        self._plan, self._readers = plan, readers
+        self._steps: dict[str, list[Step]] = defaultdict(list)
+        for step in plan.learnt.steps:
+            self._steps[step.reader].append(step)
+        self._possible = cache(self._has_a_value)
+
+    def of(self, batch: Batch) -> list[Demand]:
+        """The most pressing first."""
+        found = [demand for rank, focus in enumerate(batch.focus) for demand in self._for_focus(batch, focus, rank)]
+        for reader, steps in self._steps.items():
+            random = batch.random("steps", reader)
+            for step in steps:
+                if step.filters or random.random() < _BRANCH_CHANCE:
+                    atoms = self._solve(step.condition, batch, random, needs_it=step.filters)
+                    found.append(Demand(atoms, self._chance(step, atoms) * random.uniform(0.9, 1)))
+        return sorted((demand for demand in found if demand.atoms), key=lambda demand: -demand.chance)
+
+    def rows(
+        self, batch: Batch, relation: RelationName, demands: Sequence[Demand], least: int
+    ) -> tuple[list[Wanted], int]:
+        """What each of a table's rows should meet, and how many of the first are there for the batch's focus."""
+        random, rows, focused = batch.random("rows", relation), list[Wanted](), 1
+        rules = self._plan.rules[relation]
+        unmet = dict.fromkeys(demand.atoms for demand in demands if demand.chance >= 1)
+        while len(rows) < least + focused - 1:
+            wanted: Wanted = {}
+            self._obey(wanted, [rule.condition for rule in rules if rule.is_certain], batch, relation, random)
+            inferred = [rule.condition for rule in rules if not rule.is_certain]
+            if is_bold := bool(batch.focus) and batch.style is not Style.PLAIN:
+                met = [atoms for atoms in unmet if self.add(wanted, atoms)]
+            self._obey(wanted, inferred, batch, relation, random)
+            if not is_bold:
+                met = [atoms for atoms in unmet if self.add(wanted, atoms)]
+            unmet = {atoms: None for atoms in unmet if atoms not in met}
+            if met and unmet and focused < _MOST_ROWS_FOR_FOCUS:
+                focused += 1
+            for demand in demands:
+                if random.random() < (demand.chance if demand.chance < 1 or len(rows) < focused else 0.6):
+                    self.add(wanted, demand.atoms)
+            rows.append(wanted)
+        return rows, focused
+
+    def add(self, wanted: Wanted, atoms: Iterable[Atom]) -> bool:
+        """Add all the comparisons to what a row should meet, unless one conflicts with that."""
+        more: Wanted = {}
+        for atom in atoms:
+            if isinstance(atom, Compare):
+                known = more.get(atom.slot, wanted.get(atom.slot, ()))
+                more[atom.slot] = known if atom in known else (*known, atom)
+        if not all(map(self._possible, more.values())):
+            return False
+        wanted.update(more)
+        return True
+
+    def _for_focus(self, batch: Batch, focus: Focus, rank: int) -> Iterator[Demand]:
+        random = batch.random("focus", *focus)
+        above = self._readers.above(focus.reader)
+        steps = [step for reader in above for step in self._steps[reader]]
+        slots = {slot for step in steps for slot in step.reads if str(slot.whole) == focus.column}
+        on_the_way = {reader for slot in slots for reader in self._readers.below(slot.relation)}
+        first = 2 + 1 / (1 + rank)
+        # The column matters where a condition on it holds, and sometimes only where one does not.
+        involved = [step for step in steps if not slots.isdisjoint(step.reads)]
+        for step in random.sample(involved, min(len(involved), random.randint(1, 3))):
+            condition = step.condition if random.random() < 0.7 else negated(step.condition)
+            yield Demand(self._solve(condition, batch, random), first + 0.002)
+        yield from (Demand((Compare(slot, "not null"),), first + 0.003) for slot in sorted(slots))
+        for step in random.sample(steps, len(steps)):
+            if step.filters:
+                is_near = step.reader in on_the_way or (step.reader, step.cte) == (focus.reader, focus.cte)
+                yield Demand(self._solve(step.condition, batch, random), first if is_near else first - 1)
+
+    def _solve(self, condition: Condition, batch: Batch, random: Random, needs_it: bool = True) -> tuple[Atom, ...]:
+        """A way without nulls is preferred, since a null shows nothing when it is nulled."""
+        is_plain = batch.style is Style.PLAIN
+        atoms = atoms_for(condition, random, lambda _: False) if is_plain or random.random() < 0.6 else None
+        if atoms is None and (needs_it or not is_plain):
+            atoms = atoms_for(condition, random, lambda slot: self._plan[slot].may_be_null)
+        return tuple(dict.fromkeys(atoms or ()))
+
+    def _obey(
+        self, wanted: Wanted, conditions: Sequence[Condition], batch: Batch, relation: RelationName, random: Random
+    ) -> None:
+        for condition in conditions:
+            for _ in range(3):
+                atoms = self._solve(condition, batch, random)
+                if self.add(wanted, (a for a in atoms if isinstance(a, Compare) and a.slot.relation == relation)):
+                    break
+
+    def _chance(self, step: Step, atoms: Sequence[Atom]) -> float:
+        """The more of a table's readers lie behind a filter, the more of its rows should pass."""
+        compared = [atom for atom in atoms if isinstance(atom, Compare)]
+        if not step.filters:
+            return 0.45
+        if any(a.operator in ("=", "null") and (key := self._plan[a.slot].key) and key.identifies for a in compared):
+            return 0.2
+        behind = self._readers.count_from(step.reader)
+        shares = [behind / max(len(self._readers.below(atom.slot.relation)), 1) for atom in compared]
+        return 0.35 + 0.5 * min(max(shares, default=1), 1)
+
+    def _has_a_value(self, comparisons: tuple[Compare, ...]) -> bool:
+        plan, random = self._plan[comparisons[0].slot], Random(0)
+        kind = ValueKind.JSON if plan.is_mixed else plan.kind
+        if all(each.operator in ("not null", "mismatches") for each in comparisons):
+            return True
+        if all(each.operator in ("not null", "<>") for each in comparisons) and kind is not ValueKind.BOOLEAN:
+            return True
+        near = [value for each in comparisons for value in values_near(each, kind, random) if value is not None]
+        return any(all(meets(value, kind, each) for each in comparisons) for value in (None, *near))
+
+
+def by_table(demands: Iterable[Demand]) -> dict[RelationName, list[Demand]]:
+    """Each demand's comparisons on each table, without repeats."""
+    tables: dict[RelationName, dict[tuple[Atom, ...], Demand]] = defaultdict(dict)
+    for demand in demands:
+        compared = [atom for atom in demand.atoms if isinstance(atom, Compare)]
+        for relation in {atom.slot.relation for atom in compared}:
+            # One condition may be about several rows of a table, as in a join of the table to itself.
+            counts = Counter(a.slot for a in compared if a.slot.relation == relation and a.operator == "=")
+            own = tuple(atom for atom in compared if atom.slot.relation == relation)
+            split = [(atom,) for atom in own if counts[atom.slot] > 1]
+            for atoms in (own, *split):
+                tables[relation].setdefault(atoms, Demand(atoms, demand.chance))
+    return defaultdict(list, {relation: list(found.values()) for relation, found in tables.items()})

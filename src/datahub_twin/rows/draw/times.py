@@ -1,0 +1,111 @@
+"""When a batch's events happen, and which of its times and numbers are larger than which."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from random import Random
+
+import networkx as nx
+
+from datahub_twin.rows.batches import Batch, Style
+from datahub_twin.rows.draw.demands import Demand
+from datahub_twin.rows.draw.plan import Plan
+from datahub_twin.rows.draw.solving import atoms_for, meets, values_near
+from datahub_twin.rows.learn.values import Compare, Order
+from datahub_twin.rows.model import TIMES, Slot
+from datahub_twin.rows.scalars import DAY, as_kind, moved
+from datahub_twin.runners.value_types import ValueKind
+
+_WITHOUT_A_CLOCK = datetime(2024, 6, 14)
+# How many days ago a batch starts, and the hours from one of its events to the next. A longer past is tried only
+# for a purpose, since a model with a row for each day grows with it.
+_PERIODS = ((3, 7), (9, 26), (22, 70), (1, 0.4), (40, 130), (13, 30), (64, 220), (5, 2), (33, 9), (2, 3))
+_LONG_PERIODS = ((130, 400), (400, 900), (380, 30), (0.5, 50), (20, 400))
+_EARLY = re.compile(r"creat|start|begin|open|from|first|birth|sign|order|plac", re.IGNORECASE)
+_LATE = re.compile(r"end|clos|_to$|until|resol|updat|modif|expir|last|complet|load|sync|delet|due", re.IGNORECASE)
+
+
+class Times:
+    def __init__(self, plan: Plan, batch: Batch, demands: Sequence[Demand]) -> None:
+        self._plan, self._batch, random = plan, batch, batch.random("times")
+        is_long = batch.focus and random.random() < 0.2
+        days, hours = random.choice(_LONG_PERIODS) if is_long else _PERIODS[batch.number % len(_PERIODS)]
+        self.step = hours * 3600
+        self.start = self._start(days, demands, random)
+        self._strict: set[Slot] = set()
+        graph = self._orders(demands, random)
+        self._ranks: dict[Slot, int] = {}
+        self._offsets: dict[Slot, float] = {}
+        for slot in nx.lexicographical_topological_sort(graph):
+            before = [(low, graph.edges[low, slot]["seconds"]) for low in graph.predecessors(slot)]
+            self._ranks[slot] = max((self._ranks[low] + 1 for low, _ in before), default=0)
+            later = (self._offsets[low] + self.step + 1.2 * seconds for low, seconds in before)
+            self._offsets[slot] = max(self._usual_offset(slot), *later, 0)
+
+    def rank(self, slot: Slot) -> int | None:
+        """How many of the slots that it is compared with lie below it; None if it is compared with none."""
+        return self._ranks.get(slot)
+
+    def moment(self, slot: Slot, random: Random, spread: float = 0.9) -> datetime:
+        """A row's time lies up to `spread` steps after the slot's own."""
+        if self._batch.style is not Style.PLAIN and slot not in self._strict and random.random() < 0.5:
+            spread *= 3
+        offset = self._offsets[slot] if slot in self._offsets else self._usual_offset(slot)
+        return moved(self.start, (offset + random.random() * spread * self.step) // 1)
+
+    def _usual_offset(self, slot: Slot) -> float:
+        if _LATE.search(slot.name):
+            return 2 * self.step
+        return 0 if _EARLY.search(slot.name) else self.step
+
+    def _start(self, days: float, demands: Sequence[Demand], random: Random) -> datetime:
+        learnt, dates = self._plan.learnt, known_dates(self._plan)
+        latest = learnt.today if learnt.reads_clock else max(dates, default=_WITHOUT_A_CLOCK)
+        start = moved(latest, -days * DAY)
+        if dates and self._batch.focus and random.random() < 0.25:
+            start = moved(random.choice(dates), random.choice((-1, 1, 1)) * days * DAY)
+        start = moved(start, random.randrange(6 * 3600, 14 * 3600))
+        met: list[Compare] = []
+        for demand in demands:
+            wanted = [
+                a for a in demand.atoms if isinstance(a, Compare) and a.values and self._plan[a.slot].kind in TIMES
+            ]
+            if wanted and random.random() < demand.chance:
+                near = (value for each in wanted for value in values_near(each, ValueKind.TIMESTAMP, random) if value)
+                for candidate in (start, *near):
+                    if all(meets(candidate, ValueKind.TIMESTAMP, each) for each in (*met, *wanted)):
+                        start, met = (candidate if _is_plausible(candidate) else start), [*met, *wanted]
+                        break
+        return start
+
+    def _orders(self, demands: Sequence[Demand], random: Random) -> "nx.DiGraph[Slot]":
+        learnt = self._plan.learnt
+        graph: nx.DiGraph[Slot] = nx.DiGraph()
+        ruled = [atom for rule in learnt.rules for atom in atoms_for(rule.condition, random, lambda _: False) or ()]
+        self._strict = {slot for atom in ruled if isinstance(atom, Order) for slot in (atom.low, atom.high)}
+        demanded = [atom for demand in demands if random.random() < demand.chance for atom in demand.atoms]
+        others = [Order(order.low, order.high) for order in random.sample(list(learnt.orders), len(learnt.orders))]
+        for order in (*ruled, *demanded, *others):
+            if isinstance(order, Order) and not graph.has_edge(order.low, order.high):
+                graph.add_nodes_from((order.low, order.high))
+                if not nx.has_path(graph, order.high, order.low):
+                    graph.add_edge(order.low, order.high, seconds=order.seconds)
+        return graph
+
+
+def known_dates(plan: Plan) -> list[datetime]:
+    """Those that the SQL spells out, and the last of each real column that a generated time is compared with."""
+    learnt = plan.learnt
+    dates = {*learnt.dates, *(value for each in learnt.comparisons for value in each.values)}
+    compared = {origin.slot for pair in learnt.equalities for origin in pair}
+    compared |= {slot for order in learnt.orders for slot in (order.low, order.high)}
+    for slot in compared:
+        if slot.relation in plan.sources.real and plan[slot].type.kind in TIMES:
+            moments = (as_kind(value, ValueKind.TIMESTAMP) for value in plan.real_values(slot))
+            dates.add(max(filter(_is_plausible, filter(None, moments)), default=datetime.min))
+    return sorted(date for date in dates if isinstance(date, datetime) and _is_plausible(date))
+
+
+def _is_plausible(moment: datetime) -> bool:
+    """Dates such as 1970-01-01 and 9999-12-31 stand for "never" and "always"."""
+    return 1990 < moment.year < 2060

@@ -1,0 +1,131 @@
+"""The generator: learn, draw, and then build, look and mend until all is shown or the effort is spent."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from random import Random
+
+from datahub_twin.evidence.coverage import Coverage
+from datahub_twin.names import RelationName
+from datahub_twin.phrases import counted
+from datahub_twin.project.model import DataTest
+from datahub_twin.rows.batches import batch
+from datahub_twin.rows.coverage import coverage_of
+from datahub_twin.rows.dependencies import Dependencies
+from datahub_twin.rows.draw.plan import Plan
+from datahub_twin.rows.draw.tables import Drawing
+from datahub_twin.rows.learn.estate import learn
+from datahub_twin.rows.learn.learnt import Learnt
+from datahub_twin.rows.mending import Mender
+from datahub_twin.rows.model import Rows, Sources
+from datahub_twin.rows.observer import Built, Observer
+from datahub_twin.rows.readers import Readers
+from datahub_twin.rows.recipe import Recipe
+from datahub_twin.rows.withheld import Withheld
+
+log = logging.getLogger(__name__)
+
+_FIRST_BATCHES = 10
+_BATCHES_PER_ROUND = 3
+_FOCUS_PER_BATCH = 8
+_MOST_ROUNDS_IN_VAIN = 4
+
+
+@dataclass(frozen=True)
+class Generated:
+    sources: Sources
+    rows: Rows
+    coverage: Coverage
+    given_up: Mapping[str, str]
+    """The readers that fail on any rows, and why."""
+    withheld: Withheld
+
+
+@dataclass(frozen=True)
+class Generator:
+    sources: Sources
+    readers: Readers
+    tests: Sequence[DataTest]
+    dialect: str
+    asset_of: Callable[[RelationName], str]
+
+    def again(self, recipe: Recipe) -> Generated:
+        """The rows of a finished recipe."""
+        assert recipe.coverage
+        drawing = Drawing(Plan(self._learn(recipe), dict(recipe.mends)), self.readers)
+        withheld = Withheld(drawing.plan, self.readers, recipe.sql)
+        return Generated(self.sources, drawing.rows(recipe.batches), recipe.coverage, recipe.given_up, withheld)
+
+    def generate(self, observer: Observer, recipe: Recipe, effort: int) -> Generated:
+        """Complete a recipe, which has the SQL as it is without rows, and perhaps earlier batches."""
+        mender, built = self._first_rows(observer, recipe)
+        recipe.follows_clock |= mender.learnt.reads_clock
+        found = Dependencies(observer, self.readers, self.sources, recipe, self.dialect)
+        log.info(
+            "Generating rows: looking for a witness of each dependency of %s", counted(len(found.possible), "column")
+        )
+        found.look(found.possible, built.counts)
+        in_vain, refused = 0, built.refused
+        for number in range(1, effort + 1):
+            self._report(found, f"round {number} of at most {effort}")
+            if in_vain == _MOST_ROUNDS_IN_VAIN or (has_gained := self._round(mender, found, recipe)) is None:
+                break
+            in_vain = 0 if has_gained else in_vain + 1
+        recipe.coverage = coverage_of(found, self.readers, mender.learnt, recipe, refused, self.asset_of)
+        for name, reason in recipe.given_up.items():
+            log.warning("Generating rows: giving up on %s: %s", name, reason)
+        withheld = Withheld(mender.drawing.plan, self.readers, recipe.sql)
+        return Generated(self.sources, mender.drawing.rows(recipe.batches), recipe.coverage, recipe.given_up, withheld)
+
+    def _first_rows(self, observer: Observer, recipe: Recipe) -> tuple[Mender, Built]:
+        """A macro may write a model's SQL from rows. So where rows bring new SQL to light, that is learnt too."""
+        first = recipe.batches or [batch(number) for number in range(_FIRST_BATCHES)]
+        recipe.next_number = max(recipe.next_number, _FIRST_BATCHES)
+        log.info("Generating rows for %s", counted(len(self.sources.generated), "table"))
+        for is_last in (False, False, True):
+            mender = Mender(observer, self.readers, self.tests, self._learn(recipe), recipe)
+            recipe.batches, built = mender.settle([], first)
+            new = {name: sql for name, sql in built.sql.items() if name not in recipe.sql}
+            if is_last or not new:
+                break
+            recipe.sql |= new
+        return mender, built
+
+    def _round(self, mender: Mender, found: Dependencies, recipe: Recipe) -> bool | None:
+        """Try some more batches, and keep them if they show more. None if there is nothing left to try."""
+        random = Random(recipe.next_number)
+        room = max(_FOCUS_PER_BATCH, len(self.sources.rules) // 4)
+        focus = found.next_focus(_BATCHES_PER_ROUND * room, random)
+        if not focus:
+            return None
+        new = []
+        for turn in range(_BATCHES_PER_ROUND):
+            share = focus[turn::_BATCHES_PER_ROUND] or focus
+            new.append(batch(recipe.next_number + turn, tuple(random.sample(share, len(share)))))
+        recipe.next_number += len(new)
+        batches, built = mender.settle(recipe.batches, new)
+        columns, filled = {each.column for each in focus}, {name for name in found.empty if built.counts.get(name)}
+        slots = [s for s in found.possible if str(s) in columns or not filled.isdisjoint(found.not_shown(s))]
+        has_gained = batches != recipe.batches and found.look(slots, built.counts)
+        if has_gained:
+            recipe.batches = batches
+        return has_gained
+
+    def _learn(self, recipe: Recipe) -> Learnt:
+        today: datetime = recipe.today
+        return learn(self.sources, self.readers.ordered, recipe.sql, self.tests, self.dialect, today)
+
+    def _report(self, found: Dependencies, stage: str) -> None:
+        possible = sum(map(len, found.possible.values()))
+        shown = possible - sum(len(found.not_shown(slot)) for slot in found.possible)
+        with_rows = sum(map(bool, found.counts.values()))
+        total = len(self.readers.ordered)
+        log.info(
+            "Generating rows, %s: %s of %s have rows, %s of %s dependencies are shown",
+            stage,
+            with_rows,
+            total,
+            shown,
+            possible,
+        )

@@ -1,0 +1,81 @@
+"""How a workspace keeps its generated rows: as all that is needed to draw the same ones again.
+
+No value is stored, so nothing of a kept table reaches the disk.
+"""
+
+import logging
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from datahub_twin.errors import WorkspaceError
+from datahub_twin.evidence.coverage import Coverage
+from datahub_twin.rows.batches import Batch
+from datahub_twin.rows.model import Reader, Slot
+from datahub_twin.rows.readers import Readers
+
+log = logging.getLogger(__name__)
+
+
+class Recipe(BaseModel):
+    version: Literal[1] = 1
+    settings: str
+    """A hash of Twin's version and of the settings that hold for all tables."""
+    signatures: dict[str, str] = {}
+    """A hash of each table's and each reader's definition, by name."""
+    today: datetime
+    follows_clock: bool = False
+    readers: list[Reader] = []
+    sql: dict[str, tuple[str, ...]] = {}
+    """What was learnt from."""
+    batches: list[Batch] = []
+    next_number: int = 0
+    mends: list[tuple[Slot, str]] = []
+    given_up: dict[str, str] = {}
+    """The readers that fail on any rows, and their errors."""
+    failing_tests: list[str] = []
+    most_rows: dict[str, int] = {}
+    """For readers that may have more rows than others, how many."""
+    shown: dict[str, list[str]] = {}
+    """By column, the readers that a null in it was seen to damage."""
+    coverage: Coverage | None = None
+
+    def take_over(self, earlier: "Recipe", readers: Readers) -> None:
+        """Go on from an earlier recipe, as far as it is about tables and readers that have not changed."""
+        same = {name for name, signature in self.signatures.items() if earlier.signatures.get(name) == signature}
+
+        def holds_for(reader: str) -> bool:
+            return reader in same and same.issuperset((*readers.above(reader), *map(str, readers.tables_above(reader))))
+
+        steady = {reader.name for reader in readers.ordered if holds_for(reader.name)}
+        self.batches, self.next_number = earlier.batches, earlier.next_number
+        self.mends = [(slot, form) for slot, form in earlier.mends if str(slot.relation) in same]
+        self.given_up |= {name: reason for name, reason in earlier.given_up.items() if name in steady}
+        self.most_rows = {name: most for name, most in earlier.most_rows.items() if name in steady}
+        self.shown = {column: [name for name in names if name in steady] for column, names in earlier.shown.items()}
+        if same == self.signatures.keys():
+            self.failing_tests = earlier.failing_tests
+
+
+def load_recipe(file: Path, settings: str) -> Recipe | None:
+    """None where there is none, or it was made under other settings or by another version."""
+    try:
+        recipe = Recipe.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        return None
+    except (OSError, ValidationError):
+        log.warning("%s cannot be read, so the rows are generated anew", file)
+        return None
+    return recipe if recipe.settings == settings else None
+
+
+def store_recipe(file: Path, recipe: Recipe) -> None:
+    draft = file.with_name(f"{file.name}.{id(recipe)}")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(recipe.model_dump_json(), encoding="utf-8")
+        draft.replace(file)
+    except OSError as error:
+        raise WorkspaceError(f"{file} cannot be written: {error.strerror}.", "Check its folder.") from None
