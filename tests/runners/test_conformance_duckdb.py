@@ -2,7 +2,13 @@
 
 import pytest
 
-from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance
+from datahub_twin.conformance import (
+    CleanupConformance,
+    DbtConformance,
+    FaultConformance,
+    GeneratedConformance,
+    LoadingConformance,
+)
 from tests.runners.duckdb.source import DuckdbFile
 
 
@@ -24,4 +30,8 @@ class TestDbt(DbtConformance):
 
 
 class TestLoading(LoadingConformance):
+    pass
+
+
+class TestGenerated(GeneratedConformance):
     pass

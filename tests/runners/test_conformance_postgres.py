@@ -2,7 +2,14 @@
 
 import pytest
 
-from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance, Source
+from datahub_twin.conformance import (
+    CleanupConformance,
+    DbtConformance,
+    FaultConformance,
+    GeneratedConformance,
+    LoadingConformance,
+    Source,
+)
 from tests.support.postgres import create_source
 
 OBJECTS = "select datname from pg_database union all select rolname from pg_roles"
@@ -50,4 +57,8 @@ class TestDbt(DbtConformance):
 
 
 class TestLoading(LoadingConformance):
+    pass
+
+
+class TestGenerated(GeneratedConformance):
     pass

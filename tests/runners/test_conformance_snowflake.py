@@ -2,7 +2,13 @@
 
 import pytest
 
-from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance
+from datahub_twin.conformance import (
+    CleanupConformance,
+    DbtConformance,
+    FaultConformance,
+    GeneratedConformance,
+    LoadingConformance,
+)
 from datahub_twin.conformance.harness import fill, open_harness
 from tests.runners.snowflake.source import REAL_URL, in_real_account, on_stand_in
 from tests.runners.snowflake.stand_in import stand_in
@@ -42,3 +48,7 @@ def test_ties_are_found_beside_the_source(source, tmp_path):
     fill(source, TIES)
     with open_harness(source, tmp_path) as harness:
         assert_ties_are_unstable(harness)
+
+
+class TestGenerated(GeneratedConformance):
+    pass

@@ -8,7 +8,13 @@ import os
 import psutil
 import pytest
 
-from datahub_twin.conformance import CleanupConformance, DbtConformance, FaultConformance, LoadingConformance
+from datahub_twin.conformance import (
+    CleanupConformance,
+    DbtConformance,
+    FaultConformance,
+    GeneratedConformance,
+    LoadingConformance,
+)
 
 pytestmark = pytest.mark.spark
 second_way = pytest.mark.skipif(not os.environ.get("TWIN_SPARK_BOTH_WAYS"), reason="TWIN_SPARK_BOTH_WAYS is not set")
@@ -54,4 +60,13 @@ class TestLoading(LoadingConformance):
 
 
 class TestLoadingOverConnect(LoadingConformance):
+    way = "connect"
+
+
+class TestGenerated(GeneratedConformance):
+    way = "local"
+
+
+@second_way
+class TestGeneratedOverConnect(GeneratedConformance):
     way = "connect"
