@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 import zlib
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +14,7 @@ from datahub_twin.scrubbing import may_hold_a_secret, scrub_data
 FORMAT_VERSION = 1
 EXPERIMENT, EXPERIMENT_ERROR = "experiment", "experiment_error"
 BEGUN, ENDED = "attempt", "attempt_ended"
+_LONGEST_WAIT = 60
 
 NO_UPDATE = """create trigger if not exists no_update before update on entries
     begin select raise(abort, 'the ledger is append-only'); end"""
@@ -95,11 +97,24 @@ def checksum(*texts: bytes) -> int:
     return zlib.crc32(b"\0".join(texts))
 
 
-def connect(target: str, *, timeout: float = 60, uri: bool = False) -> sqlite3.Connection:
+def connect(target: str, *, timeout: float = _LONGEST_WAIT, uri: bool = False) -> sqlite3.Connection:
     """Open a ledger's database, to read `Row`s from it."""
     database = sqlite3.connect(target, timeout=timeout, uri=uri, isolation_level=None, check_same_thread=False)
     database.text_factory = bytes
     return database
+
+
+def start_write_ahead_log(database: sqlite3.Connection) -> None:
+    """SQLite does not wait here for another connection that is doing the same, so this tries again."""
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while True:
+        try:
+            database.execute("pragma journal_mode = wal")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def add_checksum_column(database: sqlite3.Connection) -> None:

@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from datahub_twin.errors import WorkspaceError
-from datahub_twin.evidence.entries import FORMAT_VERSION, INSERT, SCHEMA, Row, add_checksum_column, checksum, connect
+from datahub_twin.evidence.entries import (
+    FORMAT_VERSION,
+    INSERT,
+    SCHEMA,
+    Row,
+    add_checksum_column,
+    checksum,
+    connect,
+    start_write_ahead_log,
+)
 from datahub_twin.evidence.salvage import folder_lock, is_damage, is_sound, salvage
 from datahub_twin.phrases import counted
 from datahub_twin.scrubbing import scrubbed_json
@@ -103,7 +112,7 @@ class LedgerFile:
         if tables and (b"entries",) not in tables:
             raise self._no_ledger()
         if version < FORMAT_VERSION:
-            self._db.execute("pragma journal_mode = wal")
+            start_write_ahead_log(self._db)
             self._db.executescript(SCHEMA)
         self._db.execute("pragma synchronous = normal")
         return is_sound(self._db)
