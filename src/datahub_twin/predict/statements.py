@@ -11,6 +11,7 @@ from datahub_twin.predict.sql.analysis import ParsedSql, parse
 from datahub_twin.predict.sql.rowsets import Unsupported
 from datahub_twin.predict.sql.unmodelled import UnmodelledSql
 from datahub_twin.predict.table_names import TableNames, tables_in
+from datahub_twin.runners.python_jobs import is_python_model
 
 _WORD = re.compile(r"\w+")
 
@@ -75,6 +76,8 @@ class Statements:
     def _parse(self, name: str) -> ParsedSql | None:
         definition, view = self._code.definitions.get(name), self._view(name)
         if definition and definition.statements:
+            if is_python_model(definition.statements[0]):
+                raise Unsupported("a Python model")
             parsed = ParsedSql(
                 parse(definition.statements, self._code.dialect),
                 parse([sql for sql in definition.queries if self._may_name_a_dataset(sql)], self._code.dialect),

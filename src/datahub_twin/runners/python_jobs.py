@@ -19,6 +19,11 @@ class PythonJob:
         return f"{_HEAD}{json.dumps([self.folder, *self.module_paths])}\n{self.code}"
 
 
+def is_python_model(text: str) -> bool:
+    """Whether this is the module that dbt compiles a Python model to."""
+    return "\nclass dbtObj:" in text
+
+
 def python_job(statement: str) -> PythonJob | None:
     """Return the job that a statement stands for, or None for SQL."""
     if not statement.startswith(_HEAD):

@@ -121,6 +121,11 @@ def test_the_predictor_is_told_what_runs_unseen(harness):
     assert "select * from hidden" in found["macro"].texts
 
 
+def test_a_prediction_says_that_a_python_model_is_not_modelled(harness):
+    notes = run(harness, "null_column", "orders", "amt").grades["twin"].notes
+    assert any("(a Python model)" in note and "doubled" in note for note in notes), notes
+
+
 def test_a_python_models_error_holds_no_value(harness):
     experiment = run(harness, "null_column", "orders", "status")
     assert harness.seen(experiment, "doubled").error == "the Python model raised ValueError at line 6"

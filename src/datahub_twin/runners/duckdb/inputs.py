@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from datahub_twin.names import RelationName
-from datahub_twin.runners.duckdb.python_reads import is_python_model, session_queries
+from datahub_twin.runners.duckdb.python_reads import session_queries
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.text import split, tokens
 from datahub_twin.runners.duckdb.trees import UNKNOWN, Call, TableName, Tree, bound, mentions, texts_of
 from datahub_twin.runners.indirect import IndirectSql
 from datahub_twin.runners.protocol import Relation, RelationKind, UnknownInputs
+from datahub_twin.runners.python_jobs import is_python_model
 
 _Found = TableName | str | None
 """A table, or the text of a query that is run in turn. None stands for what is known only when the query runs."""

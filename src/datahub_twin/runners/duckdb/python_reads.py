@@ -8,11 +8,6 @@ _READ_NO_TABLE = {"register", "unregister", "from_df", "from_arrow", "values", "
 _READ_NO_TABLE |= {"fetchall", "fetchone", "fetchmany", "df", "fetchdf", "fetch_df", "arrow", "pl"}
 
 
-def is_python_model(text: str) -> bool:
-    """Whether this is the module that dbt compiles a Python model to."""
-    return "\nclass dbtObj:" in text
-
-
 def session_queries(code: str) -> list[str] | None:
     """Return the queries that a model gives its session, or None if they cannot all be known from its text."""
     try:

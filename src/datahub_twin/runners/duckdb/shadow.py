@@ -17,7 +17,7 @@ from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.inputs import InputFinder, describe
 from datahub_twin.runners.duckdb.loading import TableLoader
-from datahub_twin.runners.duckdb.python_reads import is_python_model, session_queries
+from datahub_twin.runners.duckdb.python_reads import session_queries
 from datahub_twin.runners.duckdb.retiring import RetiredRelations
 from datahub_twin.runners.duckdb.session import Mark, Session
 from datahub_twin.runners.duckdb.summaries import summarise
@@ -34,6 +34,7 @@ from datahub_twin.runners.protocol import (
     Summary,
     UnknownInputs,
 )
+from datahub_twin.runners.python_jobs import is_python_model
 from datahub_twin.scratch import scratch_folder
 
 
