@@ -9,6 +9,8 @@ from datahub_twin.names import RelationName
 from datahub_twin.runners.protocol import Answer
 from datahub_twin.runners.value_types import ValueType
 
+GENERATED_ROWS = "use generated rows (--rows generated)"
+"""The way out that messages offer where real rows cannot be had, or cost too much."""
 Row = tuple[Any, ...]
 """One value for each of `TableRules.columns`: None, or of the Python type that its `ValueKind` names."""
 

@@ -77,7 +77,10 @@ def test_a_file_in_use_is_refused_and_a_dead_writers_log_is_copied(runner, sourc
 
 def test_a_file_above_the_limit_is_refused(source, tmp_path):
     with workspace_of({"warehouse": {**source.warehouse, "rows": {"max_size": "1KB"}}}, tmp_path) as workspace:
-        with pytest.raises(WarehouseError, match=r"at most 1\.0 KB"), workspace.runner.shadow(Needs()):
+        with (
+            pytest.raises(WarehouseError, match=r"(?s)at most 1\.0 KB.*--rows generated"),
+            workspace.runner.shadow(Needs()),
+        ):
             pass
         assert [check.ok for check in workspace.runner.checks()] == [True, False]
 

@@ -8,8 +8,6 @@ from datahub_twin.errors import DbtError
 from datahub_twin.names import RelationName
 from datahub_twin.runners.protocol import Check, Gap, ProjectDatabases, Refused, Relation, StatementError
 
-GENERATED_ROWS = "use generated rows (--rows generated)"
-"""The way out that messages offer where real rows cannot be had, or cost too much."""
 _LOOK_UPS = "information_schema"
 _OR_ALLOW = "; or, to read it live, add it to warehouse.allow"
 

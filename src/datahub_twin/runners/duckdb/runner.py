@@ -33,6 +33,7 @@ from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.tables import read_tables
 from datahub_twin.runners.facts import Facts
 from datahub_twin.runners.indirect import IndirectSql
+from datahub_twin.runners.loading import GENERATED_ROWS
 from datahub_twin.runners.protocol import (
     Answer,
     Check,
@@ -199,11 +200,11 @@ class DuckdbRunner:
             if of_data_files:
                 holder = f"{self._file}, with the files that it reads,"
             cause = f"{holder} holds {_bytes(size)}, and Twin copies at most {_bytes(limit)}."
-            raise WarehouseError(cause, "Raise warehouse.rows.max_size.")
+            raise WarehouseError(cause, f"Raise warehouse.rows.max_size, or {GENERATED_ROWS}.")
         # The shadow holds what is rebuilt beside what it replaces, and the control is one more copy.
         if (needed := 3 * size) > (free := shutil.disk_usage(tempfile.gettempdir()).free):
             cause = f"The shadow needs about {_bytes(needed)}, and {tempfile.gettempdir()} has {_bytes(free)} free."
-            raise WarehouseError(cause, "Set TMPDIR to a folder with room.")
+            raise WarehouseError(cause, f"Set TMPDIR to a folder with room, or {GENERATED_ROWS}.")
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 
 from datahub_twin.errors import WarehouseError
 from datahub_twin.phrases import counted, listed
-from datahub_twin.runners.beside.databases import GENERATED_ROWS, Boundary
+from datahub_twin.runners.beside.databases import Boundary
 from datahub_twin.runners.beside.functions import Allowed
 from datahub_twin.runners.beside.marker import Marker
+from datahub_twin.runners.loading import GENERATED_ROWS
 from datahub_twin.runners.protocol import Check
 from datahub_twin.runners.snowflake import clone
 from datahub_twin.runners.snowflake.connection import Connection

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from datahub_twin.errors import TwinError, WarehouseError
 from datahub_twin.names import RelationName
-from datahub_twin.runners.beside.databases import GENERATED_ROWS
 from datahub_twin.runners.beside.marker import PREFIX, Marker
 from datahub_twin.runners.beside.rewriting import Path
+from datahub_twin.runners.loading import GENERATED_ROWS
 from datahub_twin.runners.protocol import StatementError
 from datahub_twin.runners.snowflake.connection import Connection
 from datahub_twin.runners.snowflake.failures import reported

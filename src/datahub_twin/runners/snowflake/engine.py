@@ -7,10 +7,10 @@ from typing import Any
 from datahub_twin.config import ExperimentConfig
 from datahub_twin.errors import WarehouseError
 from datahub_twin.faults.changes import ROW_NUMBER, KeyEdit, TableColumn
-from datahub_twin.runners.beside.databases import GENERATED_ROWS
 from datahub_twin.runners.beside.engine import Purpose
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.json_edits import JsonSql
+from datahub_twin.runners.loading import GENERATED_ROWS
 from datahub_twin.runners.protocol import Answer, Relation, StatementError, Summary
 from datahub_twin.runners.snowflake.account import Account
 from datahub_twin.runners.snowflake.clone import Clones

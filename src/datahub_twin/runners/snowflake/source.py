@@ -8,9 +8,10 @@ from datahub_twin.errors import InputError
 from datahub_twin.graphs import reachable
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import counted, listed
-from datahub_twin.runners.beside.databases import GENERATED_ROWS, Boundary, OutsideShadow, databases_read_by
+from datahub_twin.runners.beside.databases import Boundary, OutsideShadow, databases_read_by
 from datahub_twin.runners.beside.functions import Allowed, FunctionRules, Functions
 from datahub_twin.runners.beside.live_source import LiveSource
+from datahub_twin.runners.loading import GENERATED_ROWS
 from datahub_twin.runners.protocol import Gap, Relation, RelationKind, StatementError
 from datahub_twin.runners.snowflake.built_ins import BUILT_INS
 from datahub_twin.runners.snowflake.clone import Clones

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from datahub_twin.errors import WarehouseError
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
-from datahub_twin.runners.beside.databases import GENERATED_ROWS
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.beside.statements import quoted
+from datahub_twin.runners.loading import GENERATED_ROWS
 from datahub_twin.runners.protocol import StatementError, Summary
 from datahub_twin.runners.spark.session import Session
 
