@@ -3,13 +3,8 @@
 from enum import StrEnum
 from functools import cached_property
 
-from pydantic import BaseModel, ConfigDict
-
+from datahub_twin.evidence.records import Record
 from datahub_twin.names import RelationName
-
-
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class NodeKind(StrEnum):
@@ -22,7 +17,7 @@ class NodeKind(StrEnum):
     """A model that keeps the history of its query's rows."""
 
 
-class Freshness(_Frozen):
+class Freshness(Record):
     """A source's freshness check. `loaded_at` and `filter` are SQL, and the limits are in seconds."""
 
     name: str
@@ -32,7 +27,7 @@ class Freshness(_Frozen):
     error_after: int | None = None
 
 
-class Enforced(_Frozen):
+class Enforced(Record):
     """What makes a model's build fail, although its query runs."""
 
     contract: tuple[str, ...] = ()
@@ -44,7 +39,7 @@ class Enforced(_Frozen):
     indexed: tuple[str, ...] = ()
 
 
-class Node(_Frozen):
+class Node(Record):
     """A source, seed, model or snapshot."""
 
     id: str
@@ -75,7 +70,7 @@ class Node(_Frozen):
     """For a source that is a file, the SQL that models read it by."""
 
 
-class Relationship(_Frozen):
+class Relationship(Record):
     """Each value of a column is one of a parent's column. Either may be an expression."""
 
     column: str
@@ -83,7 +78,7 @@ class Relationship(_Frozen):
     parent_column: str
 
 
-class DataTest(_Frozen):
+class DataTest(Record):
     id: str
     name: str
     inputs: tuple[RelationName, ...]
@@ -99,7 +94,7 @@ class DataTest(_Frozen):
     references: Relationship | None = None
 
 
-class OtherCheck(_Frozen):
+class OtherCheck(Record):
     """Something in the project that could notice a fault, and that Twin does not run."""
 
     name: str
@@ -111,7 +106,7 @@ class OtherCheck(_Frozen):
     """The project's own program runs it."""
 
 
-class Contents(_Frozen):
+class Contents(Record):
     nodes: tuple[Node, ...] = ()
     tests: tuple[DataTest, ...] = ()
     other_checks: tuple[OtherCheck, ...] = ()
@@ -132,7 +127,7 @@ class Contents(_Frozen):
         return {node.relation: node.location for node in self.nodes if node.location and node.relation not in built}
 
 
-class Compiled(_Frozen):
+class Compiled(Record):
     """A model's SQL for a full build, and what was asked of the warehouse in order to write it."""
 
     sql: str
