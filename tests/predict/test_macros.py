@@ -43,7 +43,7 @@ MODELS = {
     "select {{ get_columns_in_query(query) | join(', ') if execute }} from ({{ query }}) a",
     "by_query_ids": "select id from {{ ref('by_query') }}",
     "by_listing": "select {{ answers(\"select column_name from information_schema.columns where table_name = 'listed'"
-    " and table_schema = 'public' and (data_type = 'integer' or column_name = 'note')"
+    " and (data_type = 'integer' or column_name = 'note')"
     " order by 1\") | join(', ') }}"
     " from {{ " + source("listed") + " }}",
     "by_listing_ids": "select id from {{ ref('by_listing') }}",

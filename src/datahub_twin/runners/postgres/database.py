@@ -28,6 +28,10 @@ _INHERITED = ("timezone", "search_path", "default_text_search_config")
 # One plan, and one order of rows, for the same data.
 _FIXED = {"jit": "off", "max_parallel_workers_per_gather": "0", "synchronize_seqscans": "off", "work_mem": "32MB"}
 _BLOATING = "pg_class pg_attribute pg_type pg_depend pg_rewrite pg_namespace pg_statistic pg_index pg_constraint"
+_LISTING_TABLES = """
+select c.relname, pg_get_viewdef(c.oid) from pg_class c join pg_attribute on attrelid = c.oid
+where c.relnamespace = 'information_schema'::regnamespace and c.relkind = 'v' and attname = 'table_schema'
+"""
 
 
 class ShadowDatabase:
@@ -61,6 +65,15 @@ class ShadowDatabase:
         if choice is choices[0]:
             return []
         return [Gap(f"the collation {collation}", "this machine lacks it, so text may sort differently")]
+
+    def hide_own_schemas(self) -> None:
+        """Take Twin's schemas out of `information_schema`, where a retired table would show under its old name."""
+        hide = SQL("create or replace view {} as select * from ({}) as listed where not starts_with(table_schema, {})")
+        with self.admin.connect("the shadow") as connection:
+            for view, query in connection.execute(_LISTING_TABLES).fetchall():
+                connection.execute(
+                    hide.format(Identifier("information_schema", view), SQL(query.rstrip(";")), OWN_PREFIX)
+                )
 
     def configure(self) -> None:
         """Let Twin's roles in, and apply the settings to their sessions. A copy of a database keeps neither."""

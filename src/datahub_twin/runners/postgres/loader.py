@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from typing import Any
 
@@ -30,8 +30,8 @@ _NOT_FOR_A_ROW = ("42P01", "42703", "42501", "25", "55", "57")
 
 @dataclass(frozen=True)
 class Loader:
-    tables: Mapping[RelationName, TableRules] = field(default_factory=dict)
-    with_parts: Collection[RelationName] = ()
+    tables: Mapping[RelationName, TableRules]
+    with_parts: Collection[RelationName]
     """The tables whose rows lie in partitions or chunks."""
 
     def rules(self, name: RelationName) -> TableRules:

@@ -23,9 +23,10 @@ from datahub_twin.runners.postgres.database import ShadowDatabase, borrowed_serv
 from datahub_twin.runners.postgres.dump_source import restored
 from datahub_twin.runners.postgres.extensions import wanted_extensions
 from datahub_twin.runners.postgres.failures import scrub
+from datahub_twin.runners.postgres.generated import LoadableShadow
 from datahub_twin.runners.postgres.indirect import indirect_sql
 from datahub_twin.runners.postgres.inventory import inventory
-from datahub_twin.runners.postgres.loader import Loader, loader_for
+from datahub_twin.runners.postgres.loader import loader_for
 from datahub_twin.runners.postgres.poolers import shares_sessions
 from datahub_twin.runners.postgres.reader import Reader
 from datahub_twin.runners.postgres.roles import Roles
@@ -123,13 +124,16 @@ class PostgresRunner:
                 roles = Roles(database.admin, snapshot)
                 roles.create()
                 gaps += copy_source(binaries, self.source, snapshot, selection, database.admin, roles)
-                loader = loader_for(snapshot, database.admin, selection) if needs.generated else Loader()
+                loader = loader_for(snapshot, database.admin, selection) if needs.generated else None
                 roles.open_up()
+                database.hide_own_schemas()
                 database.configure()
             stack.enter_context(database.watched(self._limits))
-            shadow = stack.enter_context(closing(PostgresShadow(database, roles, gaps, self._limits, private, loader)))
-            if needs.generated:
-                shadow.fill_materialized_views()
+            if loader is None:
+                yield stack.enter_context(closing(PostgresShadow(database, roles, gaps, self._limits, private)))
+                return
+            shadow = stack.enter_context(closing(LoadableShadow(database, roles, gaps, self._limits, private, loader)))
+            shadow.fill_materialized_views()
             yield shadow
 
     def dbt_placeholder(self) -> DbtConnection:

@@ -2,50 +2,38 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
-import psycopg
 from psycopg.sql import Literal
 
 from datahub_twin.config import ExperimentConfig
 from datahub_twin.faults.changes import Change
-from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
-from datahub_twin.runners.loading import Row, TableRules
-from datahub_twin.runners.postgres import statements
+from datahub_twin.runners.postgres import functions, statements
 from datahub_twin.runners.postgres.apply import FaultApplier
 from datahub_twin.runners.postgres.database import ShadowDatabase
 from datahub_twin.runners.postgres.dbt_access import answer_of, dbt_connection, dbt_role
 from datahub_twin.runners.postgres.delivery import quoted
-from datahub_twin.runners.postgres.loader import Loader, refresh
 from datahub_twin.runners.postgres.reading import relations_read
 from datahub_twin.runners.postgres.roles import CONSUMER, Roles
 from datahub_twin.runners.postgres.row_types import RowTypes
 from datahub_twin.runners.postgres.server import PrivateServer, private_server
 from datahub_twin.runners.postgres.session import Mark, Session, new_retired_prefix
 from datahub_twin.runners.postgres.summaries import Summariser
-from datahub_twin.runners.postgres.system_catalog import USER_SCHEMA, describe
-from datahub_twin.runners.protocol import Answer, DbtConnection, Gap, Relation, RelationKind, StatementError, Summary
+from datahub_twin.runners.postgres.system_catalog import describe
+from datahub_twin.runners.protocol import Answer, DbtConnection, Gap, Relation, Summary
 
 _RESETS_PER_VACUUM = 40
 _MOST_RETIRED_SCHEMAS = 200
-_FUNCTIONS = f"""
-select n.nspname, proname, md5(prosrc) from pg_proc join pg_namespace n on n.oid = pronamespace
-where {USER_SCHEMA} order by 1, 2, 3
-"""
-_BODIES = f"""
-select proname, case when prosrc = '' then pg_get_functiondef(p.oid) else prosrc end
-from pg_proc p join pg_namespace n on n.oid = pronamespace where {USER_SCHEMA} and prokind = 'f'
-"""
 
 
 class PostgresShadow:
     """A database of the source's name on another server. It is `Transactional` and `Adopting`.
 
-    It is `Cloneable` when that server is private, and `Loadable` when it was made for generated rows.
+    It is `Cloneable` when that server is private.
     """
 
     def __init__(
@@ -55,12 +43,9 @@ class PostgresShadow:
         gaps: Sequence[Gap],
         limits: ExperimentConfig,
         server: PrivateServer | None,
-        loader: Loader,
-        retired_prefix: str | None = None,
     ) -> None:
         self.gaps = gaps
         self._database, self._roles, self._limits, self._server = database, roles, limits, server
-        self._loader = loader
         self._time_limit: int | None = None
         self._summariser = Summariser()
         self._dbt_settings = ""
@@ -68,7 +53,7 @@ class PostgresShadow:
         self._has_control = False
         self._left_control = False
         self._resets = 0
-        self._retired_prefix = retired_prefix or new_retired_prefix()
+        self._retired_prefix = new_retired_prefix()
         self._connect()
         self._row_types = RowTypes.read(self._session)
 
@@ -126,7 +111,7 @@ class PostgresShadow:
         settings = {"role": CONSUMER, "statement_timeout": limit, "transaction_read_only": "on"}
         with self._session.savepoint(settings) as mark:
             mark.undo()
-            return self._summariser.summarise(self._session.connection, _subquery(self._timed(sql)), ignore)
+            return self._summariser.summarise(self._session.connection, statements.subquery(self._timed(sql)), ignore)
 
     def count_distinct(self, name: RelationName, column: str) -> int:
         counted = f"distinct {quoted(column)}::text"
@@ -134,15 +119,15 @@ class PostgresShadow:
             return int(self._session.rows(f"select count({counted}) from {quoted(*name)}")[0][0])
 
     def reads(self, sql: str) -> frozenset[RelationName]:
-        query = _subquery(sql)
+        query = statements.subquery(sql)
         run = partial(self._summariser.summarise, self._session.connection, query, ())
         return relations_read(self._session, query, self._dbt_settings, run)
 
     def functions_hash(self) -> str:
-        return digest(self._session.rows(_FUNCTIONS))
+        return functions.hash_of_all(self._session)
 
     def function_bodies(self) -> Sequence[tuple[str, str]]:
-        return self._session.rows(_BODIES)
+        return functions.bodies(self._session)
 
     def reads_clock(self, sql: str) -> bool:
         return statements.CLOCK.is_read_by(sql)
@@ -207,31 +192,11 @@ class PostgresShadow:
         return answer_of(cursor.set_result(-3))
 
     def pin_clock(self, instant: datetime) -> None:
-        self._session.run(f"create schema if not exists {statements.CLOCK_SCHEMA}")
-        for function, type_name in statements.CLOCK_FUNCTIONS.items():
-            self._session.run(
-                f"create or replace function {quoted(statements.CLOCK_SCHEMA, function)}() returns {type_name}"
-                f" language sql stable as $$select '{instant.isoformat()}'::timestamptz::{type_name}$$"
-            )
+        self._session.run(statements.pinned_clock(instant))
         self._pinned = True
 
     def unpin_clock(self) -> None:
         self._pinned = False
-
-    def rules(self, name: RelationName) -> TableRules:
-        return self._loader.rules(name)
-
-    def load(self, name: RelationName, rows: Sequence[Row]) -> int:
-        return self._loader.load(self._session, name, rows)
-
-    def fetch(self, sql: str, limit: int) -> Answer:
-        query = f"{self._dbt_settings}select * from {_subquery(self._timed(sql))} as q limit {limit:d}"
-        with self._session.savepoint({"transaction_read_only": "on"}) as mark:
-            mark.undo()
-            try:
-                return answer_of(self._session.run(query).set_result(-1))
-            except psycopg.DataError:
-                raise StatementError("a date or a time lies beyond those that Python has", "22008") from None
 
     @contextmanager
     def time_limit(self, seconds: float) -> Iterator[None]:
@@ -244,13 +209,8 @@ class PostgresShadow:
             self._time_limit = before
             self._session.limit_time(before)
 
-    def fill_materialized_views(self) -> None:
-        views = [view.name for view in self.relations().values() if view.kind is RelationKind.MATERIALIZED_VIEW]
-        refresh(self._session, views)
-        self.commit()
-
     @contextmanager
-    def clones(self, count: int) -> Iterator[Sequence["PostgresShadow"]]:
+    def clones(self, count: int) -> Iterator[Sequence[Self]]:
         if self._server is None or count < 1:
             yield []
             return
@@ -266,13 +226,12 @@ class PostgresShadow:
                 stack.enter_context(clone._database.watched(self._limits))
             yield clones
 
-    def _clone_on(self, server: PrivateServer) -> "PostgresShadow":
-        database = ShadowDatabase(server.address, self._database.name, self._database.settings)
-        clone = PostgresShadow(
-            database, self._roles, self.gaps, self._limits, server, self._loader, self._retired_prefix
-        )
-        clone._dbt_settings, clone._pinned, clone._has_control = self._dbt_settings, self._pinned, True
-        clone._row_types, clone._summariser = self._row_types, deepcopy(self._summariser)
+    def _clone_on(self, server: PrivateServer) -> Self:
+        clone = copy(self)
+        clone._database = ShadowDatabase(server.address, self._database.name, self._database.settings)
+        clone._server, clone._summariser = server, deepcopy(self._summariser)
+        clone._has_control, clone._left_control = True, False
+        clone._connect()
         return clone
 
     def _connect(self) -> None:
@@ -290,10 +249,3 @@ class PostgresShadow:
 
     def _timed(self, sql: str) -> str:
         return statements.with_pinned_clock(sql) if self._pinned else sql
-
-
-def _subquery(sql: str) -> str:
-    found = statements.split(sql)
-    if len(found) != 1:
-        raise StatementError(f"expected one query, found {len(found)} statements", "42601")
-    return f"({found[0]}\n)"

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 from datahub_twin.runners.clock import Clock
 from datahub_twin.runners.postgres.system_catalog import OWN_PREFIX
+from datahub_twin.runners.protocol import StatementError
 from datahub_twin.runners.splitting import Token, split_statements
 
 CLOCK_SCHEMA = f"{OWN_PREFIX}clock"
@@ -119,10 +121,28 @@ def split(sql: str) -> list[str]:
     return split_statements(sql, _tokens(code_of(sql), pattern, 0, len(sql)), atomic_bodies=True)
 
 
+def subquery(sql: str) -> str:
+    """Return one query in brackets. Raises `StatementError` for more statements, or none."""
+    found = split(sql)
+    if len(found) != 1:
+        raise StatementError(f"expected one query, found {len(found)} statements", "42601")
+    return f"({found[0]}\n)"
+
+
 @lru_cache(maxsize=4096)
 def is_lookup(sql: str) -> bool:
     """Whether it is one query of the kind with which dbt lists columns or relations."""
     return bool(_LOOKUP.match(code_of(sql))) and len(split(sql)) == 1 and not CLOCK.is_read_by(sql)
+
+
+def pinned_clock(instant: datetime) -> str:
+    """Return the statements that make Twin's clock, which always answers `instant`."""
+    functions = (
+        f'create or replace function {CLOCK_SCHEMA}."{function}"() returns {type_name}'
+        f" language sql stable as $$select '{instant.isoformat()}'::timestamptz::{type_name}$$"
+        for function, type_name in CLOCK_FUNCTIONS.items()
+    )
+    return ";".join([f"create schema if not exists {CLOCK_SCHEMA}", *functions])
 
 
 @lru_cache(maxsize=4096)
