@@ -115,7 +115,10 @@ class Workspace:
     def dbt(self) -> DbtProject | None:
         if self.config.dbt is None:
             return None
-        project = DbtProject(self.config.dbt, self.runner, self.state_dir / "dbt-cache.json")
+        is_generated = self.config.warehouse is not None and self.config.warehouse.rows.mode == "generated"
+        # What dbt compiled on generated rows is not the SQL for real ones, nor the other way round.
+        cache = self.state_dir / ("dbt-cache-generated.json" if is_generated else "dbt-cache.json")
+        project = DbtProject(self.config.dbt, self.runner, cache, may_read_rows=not is_generated)
         return self._resources.enter_context(closing(project))
 
     @cached_property

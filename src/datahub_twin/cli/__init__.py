@@ -18,6 +18,7 @@ from datahub_twin.cli.rank import rank
 from datahub_twin.cli.read import read
 from datahub_twin.cli.repair import repair
 from datahub_twin.cli.report import report
+from datahub_twin.cli.rows import rows
 from datahub_twin.cli.run import run
 from datahub_twin.cli.setup import doctor, init
 from datahub_twin.cli.sweep import sweep
@@ -35,7 +36,7 @@ def twin() -> None:
 
 _SET_UP = (demo, init, doctor, catalog)
 _STAGES = (read, rank, predict, next_command, run, sweep, ghosts, write, prove, unwrite)
-_FINDINGS = (repair, report, check, nightly, status, export, clean)
+_FINDINGS = (repair, report, check, nightly, status, rows, export, clean)
 for _command in (*_SET_UP, *_STAGES, *_FINDINGS):
     twin.add_command(_command)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -26,8 +27,9 @@ def run(invocation: Invocation, /, dry_run: bool, rebuild: str | None, **options
 
     FAULT is a scenario file. Or give --fault KIND --asset NAME [--column C].
     """
-    from datahub_twin.api.experiments import plan_scenario, run_scenarios
+    from datahub_twin.api.experiments import plan_scenario, run_with_witnesses
     from datahub_twin.cli.experiment_view import show_experiment
+    from datahub_twin.cli.witness_view import show_witnesses
 
     scenario = scenario_from(options)
     if dry_run:
@@ -36,8 +38,13 @@ def run(invocation: Invocation, /, dry_run: bool, rebuild: str | None, **options
         document = {"fault": plan.fault.to_json(), "dry_run": True, "steps": steps, "detail": plan.detail}
         invocation.show(document, lambda console: _show_plan(console, plan))
         return
-    [experiment] = run_scenarios(invocation.workspace, [scenario], rebuild=rebuild)
-    invocation.show(experiment.to_json(), lambda console: show_experiment(console, experiment))
+    experiment, witnesses = run_with_witnesses(invocation.workspace, scenario, rebuild=rebuild)
+
+    def show(console: Console) -> None:
+        show_experiment(console, experiment)
+        show_witnesses(console, witnesses)
+
+    invocation.show({**experiment.to_json(), "witnesses": list(map(asdict, witnesses))}, show)
     if experiment.status == "error":
         tell(f"Error: {experiment.detail}.")
         raise SystemExit(2)

@@ -38,7 +38,7 @@ def show_sweep(console: Console, sweep: Sweep) -> None:
         parts += [f"{count:,} {words}"] if count else []
     console.print("; ".join(parts) + ".", style="bold")
     if sweep.coverage:
-        _show_coverage(console, sweep.coverage)
+        show_coverage(console, sweep.coverage)
     _show_grades(console, card)
     _show_noticed(console, card)
     for group, missing in grouped(card.missing_edges).items():
@@ -74,7 +74,7 @@ def _show_grades(console: Console, card: Scorecard) -> None:
         console.print(Padding(caveat, (0, 0, 0, 2), expand=False), style="dim")
 
 
-def _show_coverage(console: Console, coverage: Coverage) -> None:
+def show_coverage(console: Console, coverage: Coverage) -> None:
     console.print("\nWhat the generated rows cover", style="bold")
     console.print(f"  {coverage}")
     for title, heading, entries in (

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from datahub_twin.dbt.other_projects import Ref, cross_project_refs, locate, plu
 from datahub_twin.dbt.processes import DbtProcesses
 from datahub_twin.dbt.profile import Profile, load_profile
 from datahub_twin.dbt.program import Program
-from datahub_twin.dbt.renderer import Renderer
+from datahub_twin.dbt.renderer import READS_ROWS, Renderer
 from datahub_twin.dbt.run_settings import RunSettings
 from datahub_twin.dbt.spelling import Spelling
 from datahub_twin.dbt.target_schema import PLACEHOLDER, target_schema
@@ -32,7 +32,7 @@ from datahub_twin.names import RelationName
 from datahub_twin.project.methods import CannotReplay, Method
 from datahub_twin.project.model import Compiled, Contents, Node, NodeKind
 from datahub_twin.project.protocol import ModelBuilder
-from datahub_twin.runners.protocol import Refused, Runner, Shadow, StatementError
+from datahub_twin.runners.protocol import Answer, Refused, Runner, Shadow, StatementError
 from datahub_twin.runners.registry import facts_of
 from datahub_twin.yaml_files import load_document
 
@@ -42,7 +42,8 @@ log = logging.getLogger(__name__)
 class DbtProject:
     """A `Project`, and the runner's `ProjectDatabases`. Nothing is copied or parsed until it is needed."""
 
-    def __init__(self, config: DbtConfig, runner: Runner, cache_file: Path) -> None:
+    def __init__(self, config: DbtConfig, runner: Runner, cache_file: Path, *, may_read_rows: bool = True) -> None:
+        """Unless it `may_read_rows`, the source answers only what dbt looks up in its catalog."""
         self.folder = config.project_dir
         if not (self.folder / "dbt_project.yml").is_file():
             raise DbtError(f"There is no dbt_project.yml in {self.folder}.", "Set dbt.project_dir to its folder.")
@@ -53,6 +54,8 @@ class DbtProject:
         self.dialect = runner.dialect
         self._config, self._runner, self._facts, self._cache_file = config, runner, facts_of(runner), cache_file
         self._stated_profile = load_profile(config, self.settings, runner.dbt_adapter, self._facts)
+        self._may_read_rows = may_read_rows
+        self._unanswered: dict[str, str] = {}
         self._resources = ExitStack()
 
     def close(self) -> None:
@@ -82,7 +85,8 @@ class DbtProject:
 
     def in_folder(self, folder: Path, cache_file: Path) -> "DbtProject":
         """Another project with the same settings. The caller closes it."""
-        return DbtProject(self._config.model_copy(update={"project_dir": folder}), self._runner, cache_file)
+        config = self._config.model_copy(update={"project_dir": folder})
+        return DbtProject(config, self._runner, cache_file, may_read_rows=self._may_read_rows)
 
     @property
     def contents(self) -> Contents:
@@ -144,11 +148,16 @@ class DbtProject:
             log.info("Compiling the dbt project, reading the warehouse only")
             compiled, was_refused = {}, False
             with self._runner.reader() as reader:
+
+                def execute(model: Node, sql: str, is_lookup: bool) -> Answer:
+                    if not is_lookup and not self._may_read_rows:
+                        self._unanswered[model.id] = sql
+                        raise Refused(READS_ROWS)
+                    return reader.execute(sql, None)
+
                 for node in self.contents.models:
                     try:
-                        compiled[node.id] = self.worker.call(
-                            "compile", node.id, execute=lambda sql, _: reader.execute(sql, None)
-                        )
+                        compiled[node.id] = self.worker.call("compile", node.id, execute=partial(execute, node))
                     except Refused as refusal:
                         log.warning("%s is not compiled against the warehouse: %s", node.relation, refusal.reason)
                         was_refused = True
@@ -161,13 +170,20 @@ class DbtProject:
                 self.remember(compiled)
         return self._parsed.compiled or {}
 
+    def looked_at(self, model: Node) -> Compiled:
+        """What a model's macros ask the source. Where it may not answer, only their first query is known."""
+        known = self.compiled().get(model.id)
+        return known or Compiled(sql="", queries=(self._unanswered[model.id],) if model.id in self._unanswered else ())
+
     def rendered(self, model: Node, changes: Changes) -> str | None:
         return self._renderer.rendered(model, self.compiled()[model.id], changes)
 
     @cached_property
     def _renderer(self) -> Renderer:
         stored = open_renderings(self._cache_file.with_suffix(".rendered.json"), self._parsed)
-        return Renderer(self._runner, lambda: self.worker, self._resources.enter_context(stored))
+        return Renderer(
+            self._runner, lambda: self.worker, self._resources.enter_context(stored), may_read_rows=self._may_read_rows
+        )
 
     def remember(self, compiled: Mapping[str, Compiled]) -> None:
         self._parsed.compiled = dict(compiled)

@@ -20,13 +20,17 @@ from datahub_twin.project.model import Compiled, Node
 from datahub_twin.project.rendering import CannotRender, ColumnChange
 from datahub_twin.runners.protocol import Answer, Refused, Runner, StatementError
 
+READS_ROWS = "a macro runs a query, and with generated rows the source is asked only about its catalog"
 _NULL_OF_A_TYPE = re.compile(r"\bcast\s*\(\s*null\s+as\s+([\w ]+?)\s*[()]", re.IGNORECASE)
 
 
 class Renderer:
-    def __init__(self, runner: Runner, worker: Callable[[], DbtWorker], stored: Renderings) -> None:
+    def __init__(
+        self, runner: Runner, worker: Callable[[], DbtWorker], stored: Renderings, *, may_read_rows: bool = True
+    ) -> None:
         """`worker` is called only once dbt is needed."""
         self._runner, self._worker, self._stored = runner, worker, stored
+        self._may_read_rows = may_read_rows
         self._answers: dict[str, Answer | StatementError] = {}
         self._agrees: dict[str, bool] = {}
         self._unreachable = False
@@ -64,6 +68,8 @@ class Renderer:
 
         def execute(sql: str, is_lookup: bool) -> Answer:
             # The worker waits for an answer, and only a `StatementError` gives it one.
+            if not is_lookup and not self._may_read_rows:
+                raise Refused(READS_ROWS)
             try:
                 return self._ask(sql if is_lookup or not changes else self._rewritten(sql, changes))
             except CannotRender as error:

@@ -1,7 +1,7 @@
 """Experiments on faults that a person names."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -14,12 +14,16 @@ from datahub_twin.experiment.naming import Naming, own_database
 from datahub_twin.experiment.partitions import on_parent, with_partition_spelt
 from datahub_twin.experiment.targets import locate, spelt_as
 from datahub_twin.experiment.trial import plan_fault, try_fault
+from datahub_twin.experiment.witness import Witness, find_witnesses
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import NotApplicable
 from datahub_twin.faults.scenario import Scenario
 from datahub_twin.runners.protocol import StatementError
 
 log = logging.getLogger(__name__)
+
+Witnessed = Callable[[Sequence[Witness]], None]
+"""Takes each experiment's witnesses."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,11 @@ def check_names(inputs: ExperimentInputs, faults: Sequence[Fault]) -> list[Fault
 
 
 def run_scenarios(
-    inputs: ExperimentInputs, ledger: Ledger, scenarios: Sequence[Scenario], faults: Sequence[Fault]
+    inputs: ExperimentInputs,
+    ledger: Ledger,
+    scenarios: Sequence[Scenario],
+    faults: Sequence[Fault],
+    witnessed: Witnessed | None = None,
 ) -> list[Experiment]:
     """Run the scenarios' faults, as `check_names` returned them, on one shadow, and record each experiment."""
     experiments = []
@@ -75,6 +83,8 @@ def run_scenarios(
             experiment = experimenter.grader.grade(trial, experimenter.prepared.fingerprint(relation))
             experiments.append(experiment.model_copy(update={"scenario": scenario.name, "title": scenario.title}))
             ledger.record(experiments[-1])
+            if witnessed:
+                witnessed(find_witnesses(experimenter.prepared, experimenter.naming, trial))
     return experiments
 
 

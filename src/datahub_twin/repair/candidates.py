@@ -120,6 +120,9 @@ class Candidates:
                             yield test
 
     def _accepted_values(self, fault: UnseenValue, relation: RelationName) -> Iterator[CandidateTest]:
+        if self._prepared.generated:
+            self.obstacles[str(fault)] = "an accepted_values test would list its real values, so it needs real rows"
+            return
         found = self._values(relation, fault.column)
         texts = sorted(v for v in found or () if isinstance(v, str) and is_inert(v) and not _CALL.match(v))
         numbers = sorted(v for v in found or () if isinstance(v, int) and not isinstance(v, bool))

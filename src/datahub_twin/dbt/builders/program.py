@@ -43,7 +43,7 @@ class ProgramBuilder:
             result = results.get(model.id)
             if result and result.status == "success":
                 # The program does not say what a model's macros looked at, which is an input too.
-                known = self._project.compiled().get(model.id, Compiled(sql=""))
+                known = self._project.looked_at(model)
                 built[model.relation] = known.model_copy(update={"sql": result.sql or ""})
             elif result and result.status != "skipped":
                 built[model.relation] = StatementError(result.error or result.status)

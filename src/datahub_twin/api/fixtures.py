@@ -1,0 +1,25 @@
+"""Writing the generated rows, for use as fixtures."""
+
+from pathlib import Path
+
+from datahub_twin.api.experimenter import experiment_inputs
+from datahub_twin.api.workspace import Workspace
+from datahub_twin.config import with_rows
+from datahub_twin.experiment.prepared import prepare_shadow
+from datahub_twin.rows.fixtures import Fixtures, own_files, write_fixtures
+
+
+def write_rows(workspace: Workspace, out: str | Path) -> Fixtures:
+    """Write each generated table as a CSV file, whatever `warehouse.rows.mode` says."""
+    folder = Path(out).expanduser()
+    # A folder that will not do is refused before the rows are generated.
+    own_files(folder)
+    config = with_rows(workspace.config, "generated")
+    if config != workspace.config:
+        with Workspace(config, workspace.root) as other:
+            other.estate = workspace.estate
+            return write_rows(other, folder)
+    inputs = experiment_inputs(workspace)
+    with prepare_shadow(inputs, inputs.project) as prepared:
+        assert prepared.generated
+        return write_fixtures(folder, prepared.generated)
