@@ -20,6 +20,7 @@ from datahub_twin.runners.loading import Loadable
 from datahub_twin.runners.protocol import StatementError, Summary
 
 _TIMED_OUT = "57014"
+_ABOUT_SQL = "42"
 _SECONDS = 20
 _SECONDS_WITH_COMMITS = 120
 
@@ -64,6 +65,9 @@ class RowObserver:
             counts={self._names[key]: baseline.summary.rows for key, baseline in self._last.items()},
             errors={name: failure.message for name, failure in failures.items()},
             timed_out=frozenset(name for name, failure in failures.items() if is_time_out(failure)),
+            ill_formed=frozenset(
+                n for n, failure in failures.items() if (failure.sqlstate or "").startswith(_ABOUT_SQL)
+            ),
             failing_tests=[test for test in tests if statuses.get(test.id) in ("fail", "warn")],
             sql={self._names[key]: statements for key, statements in sql.items()},
             refused=refused,

@@ -1,6 +1,7 @@
 """The generator: learn, draw, and then build, look and mend until all is shown or the effort is spent."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,6 +28,7 @@ from datahub_twin.rows.withheld import Withheld
 log = logging.getLogger(__name__)
 
 _FIRST_BATCHES = 10
+_MOST_LEARNINGS = 4
 _BATCHES_PER_ROUND = 3
 _FOCUS_PER_BATCH = 8
 _MOST_ROUNDS_IN_VAIN = 4
@@ -83,13 +85,19 @@ class Generator:
         first = recipe.batches or [batch(number) for number in range(_FIRST_BATCHES)]
         recipe.next_number = max(recipe.next_number, _FIRST_BATCHES)
         log.info("Generating rows for %s", counted(len(self.sources.generated), "table"))
-        for is_last in (False, False, True):
+        before = recipe.model_copy(deep=True)
+        for turn in range(1, _MOST_LEARNINGS + 1):
             mender = Mender(observer, self.readers, self.tests, self._learn(recipe), recipe)
-            recipe.batches, built = mender.settle([], first)
-            new = {name: sql for name, sql in built.sql.items() if name not in recipe.sql}
-            if is_last or not new:
+            is_last = turn == _MOST_LEARNINGS
+            built = mender.build(first)
+            if not is_last and (new := _new_sql(built, recipe)):
+                recipe.sql |= new
+                continue
+            recipe.batches, built = mender.settle([], first, built)
+            if is_last or not (new := _new_sql(built, recipe)):
                 break
             recipe.sql |= new
+            recipe.given_up, recipe.failing_tests = dict(before.given_up), list(before.failing_tests)
         return mender, built
 
     def _round(self, mender: Mender, found: Dependencies, recipe: Recipe) -> bool | None:
@@ -104,7 +112,7 @@ class Generator:
             share = focus[turn::_BATCHES_PER_ROUND] or focus
             new.append(batch(recipe.next_number + turn, tuple(random.sample(share, len(share)))))
         recipe.next_number += len(new)
-        batches, built = mender.settle(recipe.batches, new)
+        batches, built = mender.settle(recipe.batches, new, mender.build([*recipe.batches, *new]))
         columns, filled = {each.column for each in focus}, {name for name in found.empty if built.counts.get(name)}
         slots = [s for s in found.possible if str(s) in columns or not filled.isdisjoint(found.not_shown(s))]
         has_gained = batches != recipe.batches and found.look(slots, built.counts)
@@ -129,3 +137,12 @@ class Generator:
             shown,
             possible,
         )
+
+
+def _new_sql(built: Built, recipe: Recipe) -> dict[str, tuple[str, ...]]:
+    return {name: sql for name, sql in built.sql.items() if _words(sql) - _words(recipe.sql.get(name, ()))}
+
+
+def _words(statements: Sequence[str]) -> set[str]:
+    """Without numbers, since SQL that differs only in a date or a count teaches nothing new."""
+    return set(re.findall(r"(?<![\w-])[^\W\d]\w*(?![\w-])", " ".join(statements)))

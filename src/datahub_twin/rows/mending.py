@@ -43,26 +43,28 @@ class Mender:
         self.learnt = learnt
         self.drawing = self._drawing_with({})
 
-    def settle(self, settled: Sequence[Batch], new: Sequence[Batch]) -> tuple[list[Batch], Built]:
-        """Add those of the `new` batches that cause no trouble, and leave the shadow built on the result.
+    def build(self, batches: Sequence[Batch]) -> Built:
+        """Build everything on these batches."""
+        return self._build(self.drawing.rows(batches), [reader.name for reader in self._readers.ordered], self._tests)
 
-        With no batch `settled` yet, trouble that most batches share is mended, or else put up with.
+    def settle(self, settled: Sequence[Batch], new: Sequence[Batch], built: Built) -> tuple[list[Batch], Built]:
+        """Add those of the `new` batches that cause no trouble, and if there are any, keep the shadow built on them.
+
+        `built` is the last `build`, on all of them. With no batch `settled` yet, trouble that most batches share is
+        mended, or else put up with.
         """
-        while True:
-            everything = [reader.name for reader in self._readers.ordered]
-            built = self._build(self.drawing.rows([*settled, *new]), everything, self._tests)
-            troubles = self._troubles(built)
-            if not troubles:
-                self._observer.keep()
-                return [*settled, *new], built
+        while troubles := self._troubles(built):
+            new = self._fewer(settled, new, troubles) if settled else self._first_batches(new, troubles, built)
             if not new:
-                self._put_up_with(troubles, built)
-            elif settled:
-                new = self._fewer(settled, new, troubles)
-            else:
-                new = self._first_batches(new, troubles, built)
+                return list(settled), built
+            built = self.build([*settled, *new])
+        self._observer.keep()
+        return [*settled, *new], built
 
     def _first_batches(self, new: Sequence[Batch], troubles: list[Trouble], built: Built) -> Sequence[Batch]:
+        if built.ill_formed:
+            self._put_up_with([Trouble(name) for name in sorted(built.ill_formed)], built)
+            return new
         first = self._probe(new[:1], troubles)
         if failing := [trouble for trouble in self._troubles(first) if trouble.reader in first.errors]:
             if [trouble for trouble in failing if self._mend(trouble, new[:1], first)]:
@@ -117,12 +119,16 @@ class Mender:
     def _mend(self, trouble: Trouble, batches: Sequence[Batch], built: Built) -> bool:
         """Find forms for the columns behind a reader's error, and say whether it builds with them."""
         reader, found = trouble.reader, dict[Slot, str]()
-        log.info("Generating rows: looking for values that %s accepts", reader)
+        if reader in built.ill_formed:
+            return False
+        log.info("Generating rows: looking for values that %s accepts (%s)", reader, built.errors.get(reader))
 
         def error_with(mends: dict[Slot, str]) -> str | None:
             rows = self._drawing_with(found | mends).rows(batches)
-            errors = self._build(rows, self._readers.above(reader), ()).errors
-            return errors.get(reader) or (error if errors else None)
+            now = self._build(rows, self._readers.above(reader), ())
+            # A model that merely loses all its rows is not mended.
+            is_hidden = NO_VALUE in mends.values() and not now.counts.get(reader)
+            return now.errors.get(reader) or (error if now.errors or is_hidden else None)
 
         error: str | None = built.errors.get(reader)
         for _ in range(_MOST_MENDS):

@@ -16,6 +16,8 @@ class Built:
     counts: Mapping[str, int]
     errors: Mapping[str, str]
     timed_out: frozenset[str]
+    ill_formed: frozenset[str]
+    """Those whose error is about their SQL, and not about a value."""
     failing_tests: Sequence[DataTest]
     sql: Mapping[str, tuple[str, ...]]
     refused: frozenset[RelationName]

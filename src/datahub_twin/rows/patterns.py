@@ -54,7 +54,7 @@ def _item(code: str, argument: Any, random: Random) -> str:
         return _text(argument[-1], random)
     if code.endswith("_REPEAT"):
         least, most, body = argument
-        return "".join(_text(body, random) for _ in range(min(max(least, 1), most, 200)))
+        return "".join(_text(body, random) for _ in range(min(max(least, 3), most, 200)))
     return ""
 
 

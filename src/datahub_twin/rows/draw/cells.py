@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from random import Random
 from typing import Any
@@ -18,7 +18,7 @@ from datahub_twin.rows.draw.times import Times
 from datahub_twin.rows.forms import Form
 from datahub_twin.rows.learn.values import Guard
 from datahub_twin.rows.model import ELEMENT, NUMBERS, TIMES, Slot
-from datahub_twin.rows.scalars import as_kind, cut
+from datahub_twin.rows.scalars import as_kind, cut, moved
 from datahub_twin.runners.value_types import ValueKind
 
 # Below the 20 values up to which a sweep tries `unseen_value` on a column.
@@ -37,6 +37,8 @@ class Cell:
     index: int
     """Which of the batch's values a key takes."""
     random: Random
+    repeats: bool = False
+    """Whether an earlier row has that index too."""
 
     def passes(self, guard: Guard | None) -> bool:
         return guard is None or self.drawn.get(guard.column) in guard.values
@@ -55,9 +57,10 @@ class Cells:
         if self._is_null(slot, plan, cell):
             return None
         examples = self.plan.sources.examples.get(slot)
-        if plan.children or plan.type.kind in _CONTAINERS:
-            return stored(cell.random.choice(examples) if examples else self._parts(slot, plan, cell), plan.type)
         form = None if examples else self._form(plan, cell)
+        is_document = plan.type.kind is ValueKind.JSON or (form is not None and form.kind is ValueKind.JSON)
+        if (plan.children and is_document) or plan.type.kind in _CONTAINERS:
+            return stored(cell.random.choice(examples) if examples else self._parts(slot, plan, cell), plan.type)
         kind = form.kind if form else plan.type.kind
         wanted, fallback = [*cell.wanted.get(slot, ()), *plan.required], None
         for candidate in self._candidates(slot, plan, cell, form, kind):
@@ -110,8 +113,8 @@ class Cells:
         if plan.key and is_joined and not (samples and len(plan.key.slots) == 1 and not any(plan.around)):
             for index in (cell.index, *range(SHARED)):
                 value = self.keys.value(plan.key, index)
-                if plan.grain and kind in TIMES:
-                    value = (moment := as_kind(value, kind)) and cut(moment, plan.grain)
+                if kind in TIMES and (moment := as_kind(value, kind)):
+                    value = self._joined_time(moment, plan, cell)
                 yield f"{plan.around[0]}{value}{plan.around[1]}" if any(plan.around) else value
         if given := self.plan.sources.examples.get(slot) or plan.type.choices:
             yield from random.sample(given, len(given))
@@ -126,8 +129,15 @@ class Cells:
         if kind is not ValueKind.OTHER:
             yield from (self._plain(slot, plan, kind, random) for _ in range(3))
             for comparison in (*cell.wanted.get(slot, ()), *plan.required):
-                yield from values_near(comparison, kind, random)
+                if not samples or comparison.operator != "matches":
+                    yield from values_near(comparison, kind, random)
             yield from (random.randint(1, _VARIETY), Decimal(random.randint(1, _VARIETY)) / 10, "0.01")
+
+    def _joined_time(self, moment: datetime, plan: SlotPlan, cell: Cell) -> datetime:
+        """Only as many are equal as the join needs, since equal times tie wherever rows are sorted."""
+        if plan.is_joined_whole and (plan.grain or not cell.repeats or plan.type.kind is ValueKind.DATE):
+            return cut(moment, plan.grain)
+        return moved(moment, cell.random.random() * (3 * self.times.step if cell.repeats else 600) // 1)
 
     def _plain(self, slot: Slot, plan: SlotPlan, kind: ValueKind, random: Random) -> Any:
         """A value that nothing in the SQL suggests."""

@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from random import Random
 
 from datahub_twin.names import RelationName
 from datahub_twin.rows.batches import Batch, Focus, Style
 from datahub_twin.rows.draw.plan import Plan
-from datahub_twin.rows.draw.solving import atoms_for, meets, values_near
+from datahub_twin.rows.draw.solving import atoms_for, meets, values_near, with_guard
 from datahub_twin.rows.learn.learnt import Step
 from datahub_twin.rows.learn.values import Atom, Compare, Condition, negated
 from datahub_twin.rows.model import Slot
@@ -19,11 +20,10 @@ from datahub_twin.runners.value_types import ValueKind
 Wanted = dict[Slot, tuple[Compare, ...]]
 """What one row's slots should meet."""
 
-_MOST_ROWS_FOR_FOCUS = 7
 _BRANCH_CHANCE = 0.12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Demand:
     """One way to meet one condition."""
 
@@ -52,29 +52,38 @@ class Demands:
         return sorted((demand for demand in found if demand.atoms), key=lambda demand: -demand.chance)
 
     def rows(
-        self, batch: Batch, relation: RelationName, demands: Sequence[Demand], least: int
+        self, batch: Batch, relation: RelationName, demands: Sequence[Demand], least: int, most_added: int
     ) -> tuple[list[Wanted], int]:
-        """What each of a table's rows should meet, and how many of the first are there for the batch's focus."""
-        random, rows, focused = batch.random("rows", relation), list[Wanted](), 1
-        rules = self._plan.rules[relation]
-        unmet = dict.fromkeys(demand.atoms for demand in demands if demand.chance >= 1)
-        while len(rows) < least + focused - 1:
+        """What each of a table's rows should meet, and how many of the first should share their keys.
+
+        Demands that exclude each other, such as those for two event types, get up to `most_added` more rows.
+        """
+        random, rows, together = batch.random("rows", relation), list[Wanted](), 1
+        certain = [rule.condition for rule in self._plan.rules[relation] if rule.is_certain]
+        inferred = [rule.condition for rule in self._plan.rules[relation] if not rule.is_certain]
+        others = [demand for demand in demands if demand.chance < 1 and random.random() < 1.6 * demand.chance]
+        unmet = [demand for demand in demands if demand.chance >= 1] + random.sample(others, len(others))
+        while len(rows) < least + together - 1:
             wanted: Wanted = {}
-            self._obey(wanted, [rule.condition for rule in rules if rule.is_certain], batch, relation, random)
-            inferred = [rule.condition for rule in rules if not rule.is_certain]
-            if is_bold := bool(batch.focus) and batch.style is not Style.PLAIN:
-                met = [atoms for atoms in unmet if self.add(wanted, atoms)]
+            self._obey(wanted, certain, batch, relation, random)
+            first = [demand for demand in unmet if demand.chance >= 1] or unmet[: min(len(rows), 1)]
+            if batch.focus and batch.style is not Style.PLAIN:
+                # A rule that was only inferred may be too strict, which the tests will tell.
+                self._add_each(wanted, first)
             self._obey(wanted, inferred, batch, relation, random)
-            if not is_bold:
-                met = [atoms for atoms in unmet if self.add(wanted, atoms)]
-            unmet = {atoms: None for atoms in unmet if atoms not in met}
-            if met and unmet and focused < _MOST_ROWS_FOR_FOCUS:
-                focused += 1
-            for demand in demands:
-                if random.random() < (demand.chance if demand.chance < 1 or len(rows) < focused else 0.6):
-                    self.add(wanted, demand.atoms)
+            met = self._add_each(wanted, first)
+            is_focused = bool(batch.focus) and len(rows) < together
+            met += self._add_each(
+                wanted, (d for d in demands if random.random() < (d.chance if is_focused else min(d.chance, 0.85)))
+            )
+            unmet = [demand for demand in unmet if demand not in met and demand not in first[:1]]
+            if together <= most_added and not all(self.add(dict(wanted), demand.atoms) for demand in unmet):
+                together += 1
             rows.append(wanted)
-        return rows, focused
+        return rows, together
+
+    def _add_each(self, wanted: Wanted, demands: Iterable[Demand]) -> list[Demand]:
+        return [demand for demand in demands if self.add(wanted, demand.atoms)]
 
     def add(self, wanted: Wanted, atoms: Iterable[Atom]) -> bool:
         """Add all the comparisons to what a row should meet, unless one conflicts with that."""
@@ -126,6 +135,8 @@ class Demands:
     def _chance(self, step: Step, atoms: Sequence[Atom]) -> float:
         """The more of a table's readers lie behind a filter, the more of its rows should pass."""
         compared = [atom for atom in atoms if isinstance(atom, Compare)]
+        if any(map(self._lies_ahead, compared)):
+            return 0.08
         if not step.filters:
             return 0.45
         if any(a.operator in ("=", "null") and (key := self._plan[a.slot].key) and key.identifies for a in compared):
@@ -133,6 +144,11 @@ class Demands:
         behind = self._readers.count_from(step.reader)
         shares = [behind / max(len(self._readers.below(atom.slot.relation)), 1) for atom in compared]
         return 0.35 + 0.5 * min(max(shares, default=1), 1)
+
+    def _lies_ahead(self, comparison: Compare) -> bool:
+        """Few real events are in the future, and models that end today would not see them."""
+        limit = comparison.values[0] if comparison.operator in (">", ">=") else None
+        return isinstance(limit, datetime) and limit >= self._plan.learnt.today
 
     def _has_a_value(self, comparisons: tuple[Compare, ...]) -> bool:
         plan, random = self._plan[comparisons[0].slot], Random(0)
@@ -154,7 +170,7 @@ def by_table(demands: Iterable[Demand]) -> dict[RelationName, list[Demand]]:
             # One condition may be about several rows of a table, as in a join of the table to itself.
             counts = Counter(a.slot for a in compared if a.slot.relation == relation and a.operator == "=")
             own = tuple(atom for atom in compared if atom.slot.relation == relation)
-            split = [(atom,) for atom in own if counts[atom.slot] > 1]
+            split = [tuple(with_guard(atom)) for atom in own if counts[atom.slot] > 1]
             for atoms in (own, *split):
                 tables[relation].setdefault(atoms, Demand(atoms, demand.chance))
     return defaultdict(list, {relation: list(found.values()) for relation, found in tables.items()})

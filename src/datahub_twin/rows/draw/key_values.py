@@ -82,7 +82,7 @@ class KeyValues:
         if not key.identifies:
             number = 1 + (self._batch.number * SHARED + index) % _FEW
         if key.kind in TIMES:
-            moment = moved(self._times.moment(key.slots[0], self._batch.random("key", key.slots[0])), index * DAY)
+            moment = moved(self._times.moment(key.slots[0], random), index * DAY if self._plan.counts(key) else 0)
             return cut(moment, "day") if key.kind is ValueKind.DATE else moment
         if key.kind is ValueKind.UUID:
             return str(UUID(int=number, version=4))

@@ -74,16 +74,8 @@ def keys_of(learnt: Learnt, unique: dict[RelationName, list[tuple[str, ...]]]) -
 
 
 def _joins_plainly(left: Origin, right: Origin) -> bool:
-    if not left.exact or not right.exact:
-        return False
-    if left.kind in TIMES or right.kind in TIMES:
-        return True
-    return (left.scale, left.offset, left.prefix, left.before) == (
-        right.scale,
-        right.offset,
-        right.prefix,
-        right.before,
-    )
+    are_times = left.kind in TIMES or right.kind in TIMES
+    return left.exact and right.exact and (are_times or (left.scale, left.offset) == (right.scale, right.offset))
 
 
 def _kinds(*origins: Origin) -> Iterator[ValueKind]:

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
+
+import networkx as nx
 
 from datahub_twin.names import RelationName
 from datahub_twin.rows.draw.keys import Key, keys_of, unique_columns
@@ -31,6 +34,8 @@ class SlotPlan:
     children: list[str] = field(default_factory=list)
     grain: str = ""
     """It is joined to a time that is cut to this unit."""
+    is_joined_whole: bool = False
+    """A join compares it as it is, and not cut to a day or a month."""
     around: tuple[str, str] = ("", "")
     """What a join expects before and after its key."""
     may_be_null: bool = True
@@ -41,13 +46,15 @@ class SlotPlan:
         """What its values are in most rows."""
         return self.forms[0][1].kind if self.forms and not self.is_mixed else self.type.kind
 
-    @property
+    @cached_property
     def is_mixed(self) -> bool:
         """Whether it holds different things in different rows, as the `value` of a table of fields does."""
-        constants = (value for each in self.comparisons if each.guard for value in each.values)
+        constants = [value for each in self.comparisons if each.guard for value in each.values]
         forms = {form for guard, form in self.forms if guard}
         kinds = {form.kind for form in forms} or ([ValueKind.INTEGER] if any(self.key_guards) else [])
-        return len(kinds) > 1 or any(as_kind(value, kind) is None for value in constants for kind in kinds if value)
+        if len(kinds) > 1 or (ValueKind.JSON in kinds and (any(self.key_guards) or any(constants))):
+            return True
+        return any(as_kind(value, kind) is None for value in constants for kind in kinds if value)
 
 
 class Plan:
@@ -68,6 +75,7 @@ class Plan:
         for left, right in learnt.equalities:
             self._join(left, right)
             self._join(right, left)
+        self._spread()
         for rule in learnt.rules:
             self._obey(rule)
         for slot, name in mends.items():
@@ -90,15 +98,29 @@ class Plan:
         position = self.sources.slots(slot.relation).index(slot.whole)
         return [] if slot.path else [row[position] for row in self.sources.real[slot.relation]]
 
+    def counts(self, key: Key) -> bool:
+        """Whether a unique set of columns includes the key, so that each row needs another of its values."""
+        return any(slot.column in columns for slot in key.slots for columns in self.unique.get(slot.relation, ()))
+
+    def _spread(self) -> None:
+        """A time that equals the start of a week must be such a start too, and a text needs its equal's prefix."""
+        pairs = self.learnt.equalities
+        graph = nx.Graph((a.slot, b.slot) for a, b in pairs if not any(map(_is_reshaped, (a, b))))
+        for slots in nx.connected_components(graph):
+            grain, around = max(self[slot].grain for slot in slots), max(self[slot].around for slot in slots)
+            for slot in slots:
+                self[slot].grain, self[slot].around = grain, around
+
     def _join(self, own: Origin, other: Origin) -> None:
         plan = self[own.slot]
         plan.key_guards.append(own.guard)
+        plan.is_joined_whole |= not own.grain and not own.pattern
         if other.kind in TIMES and own.kind not in TIMES and plan.type.kind in UNTYPED | NUMBERS:
             plan.forms.append((own.guard, Form(other.kind, other.pattern)))
         elif other.grain and not own.grain and not own.pattern:
             plan.grain = other.grain
         around = own.before + other.prefix.removeprefix(own.prefix), other.suffix.removesuffix(own.suffix) + own.after
-        if any(around) and plan.type.kind in UNTYPED and plan.key and len(plan.key.slots) == 1:
+        if any(around) and plan.type.kind in UNTYPED:
             plan.around = around
 
     def _obey(self, rule: Rule) -> None:
@@ -113,6 +135,10 @@ class Plan:
             for child, parent in comparison.padded_by or () if comparison.operator == "not null" else ():
                 if not child.path and not parent.path:
                     self.references[Reference((child,), (parent,))] = None
+
+
+def _is_reshaped(origin: Origin) -> bool:
+    return any((origin.grain, origin.prefix, origin.suffix, origin.before, origin.after))
 
 
 def _always(condition: Condition, *, holds: bool) -> Iterator[Compare]:

@@ -43,7 +43,7 @@ def atoms_for(condition: Condition, random: Random, may_be_null: Callable[[Slot]
 
 def _atom(atom: Atom, holds: bool, random: Random, may_be_null: Callable[[Slot], bool]) -> list[Atom] | None:
     if isinstance(atom, Equal):
-        return [found for each in atom.present for found in _with_guard(each)]
+        return [found for each in atom.present for found in with_guard(each)]
     if isinstance(atom, Order) and not holds:
         return [Order(atom.low, atom.high) if atom.seconds else Order(atom.high, atom.low)]
     if not isinstance(atom, Compare):
@@ -56,14 +56,14 @@ def _atom(atom: Atom, holds: bool, random: Random, may_be_null: Callable[[Slot],
             return []
         if not may_be_null(atom.slot):
             return None
-    return _with_guard(atom)
+    return with_guard(replace(atom, padded_by=None))
 
 
-def _with_guard(atom: Compare) -> list[Atom]:
-    plain = Compare(atom.slot, atom.operator, atom.values)
-    return (
-        [plain, Compare(Slot(atom.slot.relation, atom.guard.column), "=", atom.guard.values)] if atom.guard else [plain]
-    )
+def with_guard(atom: Compare) -> list[Atom]:
+    """A comparison, and the one that its guard stands for."""
+    if atom.guard is None:
+        return [atom]
+    return [atom, Compare(Slot(atom.slot.relation, atom.guard.column), "=", atom.guard.values)]
 
 
 def meets(value: Any, kind: ValueKind, comparison: Compare) -> bool:

@@ -16,6 +16,8 @@ from datahub_twin.rows.learn.values import Many
 from datahub_twin.rows.model import TIMES, Rows, Slot
 from datahub_twin.rows.readers import Readers
 
+_MOST_KINDS = 12
+
 
 class Drawing:
     def __init__(self, plan: Plan, readers: Readers) -> None:
@@ -55,18 +57,27 @@ class Drawing:
         counters = self._counters(relation)
         has_own_key = any(len(key) == 1 for key in self.plan.unique[relation])
         extra = 0 if has_own_key and batch.style is Style.PLAIN else random.randint(1, 2)
-        wanted, focused = self._demands.rows(batch, relation, demands, SHARED + extra + max(group - 1, 0))
-        together = focused + max(group - 1, 0)
+        # Rows with keys of their own would have no children, so more of them show little.
+        least, most_added = SHARED + extra + max(group - 1, 0), 0 if has_own_key else self._kinds_of_row(relation)
+        wanted, together = self._demands.rows(batch, relation, demands, least, most_added)
+        together += max(group - 1, 0)
         guards = {each.guard.column for slot in slots for each in self.plan[slot].comparisons if each.guard}
         guards |= {guard.column for slot in slots for guard, _ in self.plan[slot].forms if guard}
         guards |= {guard.column for slot in slots for guard in self.plan[slot].key_guards if guard}
         rows: list[dict[str, Any]] = [{} for _ in wanted[: PER_BATCH - 1]]
         for slot in sorted(slots, key=lambda slot: slot.column not in guards):
-            own = batch.random("column", slot)
+            own, taken = batch.random("column", slot), set[int]()
             for position, row in enumerate(rows):
                 index = position if slot in counters else _index(batch, position, together, own)
-                row[slot.column] = cells.draw(slot, Cell(wanted[position], row, index, own))
+                row[slot.column] = cells.draw(slot, Cell(wanted[position], row, index, own, index in taken))
+                taken.add(index)
         return rows
+
+    def _kinds_of_row(self, relation: RelationName) -> int:
+        """The most constants that one of the table's columns is compared with, up to a limit."""
+        plans = (self.plan[slot] for slot in self.plan.sources.slots(relation))
+        counts = (len({value for each in plan.comparisons for value in each.values}) for plan in plans)
+        return min(max(counts, default=0), _MOST_KINDS)
 
     def _counters(self, relation: RelationName) -> set[Slot]:
         """For each set of unique columns, the one that differs from row to row: the least joined."""
@@ -86,4 +97,4 @@ def _index(batch: Batch, position: int, together: int, random: Random) -> int:
         return 0
     if batch.style is Style.SPARSE and random.random() < 0.2:
         return PER_BATCH - 1
-    return random.choice([0, 0, *range(SHARED)])
+    return max(random.randrange(-2, SHARED), 0)

@@ -34,12 +34,17 @@ class Times:
         self.start = self._start(days, demands, random)
         self._strict: set[Slot] = set()
         graph = self._orders(demands, random)
+        if not is_long:
+            # All events should be past.
+            self.step = min(self.step, days * DAY / (nx.dag_longest_path_length(graph) + 5))
         self._ranks: dict[Slot, int] = {}
         self._offsets: dict[Slot, float] = {}
         for slot in nx.lexicographical_topological_sort(graph):
             before = [(low, graph.edges[low, slot]["seconds"]) for low in graph.predecessors(slot)]
             self._ranks[slot] = max((self._ranks[low] + 1 for low, _ in before), default=0)
-            later = (self._offsets[low] + self.step + 1.2 * seconds for low, seconds in before)
+            is_a_day = slot in self._strict and plan[slot].kind is ValueKind.DATE
+            gap = self.step + DAY if is_a_day else self.step
+            later = (self._offsets[low] + gap + 1.2 * seconds for low, seconds in before)
             self._offsets[slot] = max(self._usual_offset(slot), *later, 0)
 
     def rank(self, slot: Slot) -> int | None:
@@ -48,10 +53,16 @@ class Times:
 
     def moment(self, slot: Slot, random: Random, spread: float = 0.9) -> datetime:
         """A row's time lies up to `spread` steps after the slot's own."""
+        slot = self._standing_for(slot)
         if self._batch.style is not Style.PLAIN and slot not in self._strict and random.random() < 0.5:
             spread *= 3
         offset = self._offsets[slot] if slot in self._offsets else self._usual_offset(slot)
         return moved(self.start, (offset + random.random() * spread * self.step) // 1)
+
+    def _standing_for(self, slot: Slot) -> Slot:
+        """Times that are joined have one place among the others."""
+        key = self._plan.keys.get(slot)
+        return key.slots[0] if key and key.kind in TIMES else slot
 
     def _usual_offset(self, slot: Slot) -> float:
         if _LATE.search(slot.name):
@@ -64,7 +75,7 @@ class Times:
         start = moved(latest, -days * DAY)
         if dates and self._batch.focus and random.random() < 0.25:
             start = moved(random.choice(dates), random.choice((-1, 1, 1)) * days * DAY)
-        start = moved(start, random.randrange(6 * 3600, 14 * 3600))
+        start = moved(start, -random.randrange(10 * 3600, 16 * 3600))
         met: list[Compare] = []
         for demand in demands:
             wanted = [
@@ -82,14 +93,15 @@ class Times:
         learnt = self._plan.learnt
         graph: nx.DiGraph[Slot] = nx.DiGraph()
         ruled = [atom for rule in learnt.rules for atom in atoms_for(rule.condition, random, lambda _: False) or ()]
-        self._strict = {slot for atom in ruled if isinstance(atom, Order) for slot in (atom.low, atom.high)}
+        self._strict = {self._standing_for(slot) for a in ruled if isinstance(a, Order) for slot in (a.low, a.high)}
         demanded = [atom for demand in demands if random.random() < demand.chance for atom in demand.atoms]
         others = [Order(order.low, order.high) for order in random.sample(list(learnt.orders), len(learnt.orders))]
         for order in (*ruled, *demanded, *others):
-            if isinstance(order, Order) and not graph.has_edge(order.low, order.high):
-                graph.add_nodes_from((order.low, order.high))
-                if not nx.has_path(graph, order.high, order.low):
-                    graph.add_edge(order.low, order.high, seconds=order.seconds)
+            if isinstance(order, Order):
+                low, high = self._standing_for(order.low), self._standing_for(order.high)
+                graph.add_nodes_from((low, high))
+                if not graph.has_edge(low, high) and not nx.has_path(graph, high, low):
+                    graph.add_edge(low, high, seconds=order.seconds)
         return graph
 
 

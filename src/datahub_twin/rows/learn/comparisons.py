@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import product
 
 from datahub_twin.rows.learn.learnt import Learnt
 from datahub_twin.rows.learn.values import (
@@ -47,6 +48,8 @@ def compare(learnt: Learnt, left: Value, operator: Operator, right: Value) -> Co
         for first in left.choices
         for second in right.choices
     ]
+    if operator == "=":
+        _note_equal(learnt, left, right)
     if not all(isinstance(term, Constant) or _is_exact(term) for _, term in (*left.choices, *right.choices)):
         is_join = operator == "=" and left.reads and right.reads
         (learnt.keys if is_join else learnt.measured).update(unknown.reads)
@@ -105,6 +108,18 @@ def _over(value: Value, condition_of: Callable[[Term], Condition]) -> Condition:
     return any_of([all_of((when, condition_of(term))) for when, term in value.choices])
 
 
+def _note_equal(learnt: Learnt, left: Value, right: Value) -> None:
+    """Two times that are both cut or computed meet often enough by being in one batch."""
+
+    def is_as_stored(origin: Origin, value: Value) -> bool:
+        return len(value.origins) == 1 and origin.exact and not (origin.offset or origin.grain)
+
+    for first, second in product(left.origins, right.origins):
+        are_times = first.kind in TIMES or second.kind in TIMES
+        if first.slot != second.slot and (not are_times or is_as_stored(first, left) or is_as_stored(second, right)):
+            learnt.equalities[first, second] = None
+
+
 def _is_exact(term: Term) -> bool:
     return isinstance(term, Origin) and term.exact
 
@@ -150,7 +165,6 @@ def _origins(learnt: Learnt, left: Origin, operator: Operator, right: Origin) ->
             learnt.keys.add(left.slot)
         return present
     if operator == "=":
-        learnt.equalities[left, right] = None
         return present
     low, high = (left, right) if operator in ("<", "<=") else (right, left)
     order = Order(low.slot, high.slot, max(float(low.offset - high.offset), 0) if low.kind in TIMES else 0)
@@ -161,6 +175,15 @@ def _origins(learnt: Learnt, left: Origin, operator: Operator, right: Origin) ->
 def _with_constants(
     learnt: Learnt, origin: Origin, operator: Operator, constants: tuple[Scalar, ...]
 ) -> Condition | None:
+    limit = constants[0]
+    if (
+        origin.kind is ValueKind.INTEGER
+        and 0 < origin.scale < 1
+        and operator in (">", "<=")
+        and isinstance(limit, Decimal)
+    ):
+        # A division may drop the remainder.
+        constants, operator = (limit + 1,), ">=" if operator == ">" else "<"
     values = tuple(value for constant in constants if (value := _in_slot(origin, constant)) is not None)
     if not values:
         return None

@@ -46,7 +46,7 @@ def cast(value: Value, kind: ValueKind, scope: Scope, pattern: str = "") -> Valu
             return term
         if form := _form(term, kind, pattern, scope):
             scope.learnt.forms[term, form] = None
-        is_cut = kind is ValueKind.DATE and not term.grain
+        is_cut = kind is ValueKind.DATE and not term.grain and term.kind is ValueKind.TIMESTAMP
         is_parsed = kind in TIMES and term.kind not in TIMES
         offset = Decimal(0) if is_parsed else term.offset
         return replace(term, kind=kind, grain="day" if is_cut else term.grain, offset=offset)
@@ -98,6 +98,8 @@ def _child(origin: Origin, step: str, scope: Scope) -> Term:
         step = next((name for name, _ in parent.fields if name.casefold() == step.casefold()), "")
     if not step or parent.kind not in (*_CONTAINERS, *UNTYPED) or len(origin.slot.path) >= _DEEPEST:
         return None
+    if parent.kind is ValueKind.TEXT:
+        scope.learnt.forms[origin, Form(ValueKind.JSON)] = None
     slot = origin.slot.child(step)
     scope.learnt.parts.add(slot)
     return Origin(slot, scope.learnt.sources.type_of(slot).kind, guard=origin.guard, padded_by=origin.padded_by)
