@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from datahub_twin.project.model import DataTest
-from datahub_twin.rows.batches import Batch
+from datahub_twin.rows.batches import Batch, Style
 from datahub_twin.rows.draw.plan import Plan
 from datahub_twin.rows.draw.tables import Drawing
 from datahub_twin.rows.forms import NO_VALUE, NUMBER_FORMS, TEXT_FORMS
@@ -80,9 +80,12 @@ class Mender:
             if is_common and self._mend(trouble, bad[:1], self._probe(bad[:1], [trouble])):
                 return new
         kept, hopeless = list(new), []
+        plain = [batch for batch in new if batch.style is Style.PLAIN] or new
         for trouble in sorted(troubles, key=lambda each: -len(good[each])):
             fewer = [batch for batch in kept if batch in good[trouble]]
-            if len(fewer) < min(len(new), 1 if trouble.reader in built.errors else _FEWEST_BATCHES):
+            # A test that the plain batches fail would leave only those whose rows never reach it.
+            is_too_hard = trouble.test and 2 * len(set(plain) & set(good[trouble])) <= len(plain)
+            if is_too_hard or len(fewer) < min(len(new), 1 if trouble.reader in built.errors else _FEWEST_BATCHES):
                 hopeless.append(trouble)
             else:
                 kept = fewer

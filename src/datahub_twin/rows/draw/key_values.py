@@ -65,7 +65,9 @@ class KeyValues:
         for slot in key.slots if index < PER_BATCH - 1 else ():
             given: Sequence[Any] = sources.examples.get(slot) or plan[slot].type.choices
             given = random.sample(given, len(given))
-            if slot.relation in sources.real and (column := plan.real_values(slot)):
+            if key.kind in TIMES and slot.relation in sources.real:
+                given = [self._times.real.get(slot)] if index == 0 else []
+            elif slot.relation in sources.real and (column := plan.real_values(slot)):
                 # All of a real table's keys take the same row, so that a join on several of them matches.
                 row = self._batch.random("real", slot.relation, index).randrange(len(column))
                 given = [*column[row:], *column[:row]][:200]

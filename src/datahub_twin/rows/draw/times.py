@@ -31,7 +31,6 @@ class Times:
         is_long = batch.focus and random.random() < 0.2
         days, hours = random.choice(_LONG_PERIODS) if is_long else _PERIODS[batch.number % len(_PERIODS)]
         self.step = hours * 3600
-        self.start = self._start(days, demands, random)
         self._strict: set[Slot] = set()
         graph = self._orders(demands, random)
         if not is_long:
@@ -46,6 +45,13 @@ class Times:
             gap = self.step + DAY if is_a_day else self.step
             later = (self._offsets[low] + gap + 1.2 * seconds for low, seconds in before)
             self._offsets[slot] = max(self._usual_offset(slot), *later, 0)
+        self.start = self._start(days, demands, random)
+        self.real: dict[Slot, datetime] = {}
+        """A time of a seed or a kept table, around which the batch is placed so that a join with that matches."""
+        if (columns := _real_times(plan)) and random.random() < (0.5 if plan.learnt.reads_clock else 0.9):
+            slot = random.choice(sorted(columns))
+            self.real[slot] = random.choice(columns[slot])
+            self.start = moved(self.real[slot], -self._offset(self._standing_for(slot)))
 
     def rank(self, slot: Slot) -> int | None:
         """How many of the slots that it is compared with lie below it; None if it is compared with none."""
@@ -56,13 +62,15 @@ class Times:
         slot = self._standing_for(slot)
         if self._batch.style is not Style.PLAIN and slot not in self._strict and random.random() < 0.5:
             spread *= 3
-        offset = self._offsets[slot] if slot in self._offsets else self._usual_offset(slot)
-        return moved(self.start, (offset + random.random() * spread * self.step) // 1)
+        return moved(self.start, (self._offset(slot) + random.random() * spread * self.step) // 1)
 
     def _standing_for(self, slot: Slot) -> Slot:
         """Times that are joined have one place among the others."""
         key = self._plan.keys.get(slot)
         return key.slots[0] if key and key.kind in TIMES else slot
+
+    def _offset(self, slot: Slot) -> float:
+        return self._offsets[slot] // 1 if slot in self._offsets else self._usual_offset(slot) // 1
 
     def _usual_offset(self, slot: Slot) -> float:
         if _LATE.search(slot.name):
@@ -109,13 +117,20 @@ def known_dates(plan: Plan) -> list[datetime]:
     """Those that the SQL spells out, and the last of each real column that a generated time is compared with."""
     learnt = plan.learnt
     dates = {*learnt.dates, *(value for each in learnt.comparisons for value in each.values)}
-    compared = {origin.slot for pair in learnt.equalities for origin in pair}
-    compared |= {slot for order in learnt.orders for slot in (order.low, order.high)}
+    dates.update(moments[-1] for moments in _real_times(plan).values())
+    return sorted(date for date in dates if isinstance(date, datetime) and _is_plausible(date))
+
+
+def _real_times(plan: Plan) -> dict[Slot, list[datetime]]:
+    """The values of each real column that another time is compared with, in order."""
+    compared = {origin.slot for pair in plan.learnt.equalities for origin in pair}
+    compared |= {slot for order in plan.learnt.orders for slot in (order.low, order.high)}
+    found = {}
     for slot in compared:
         if slot.relation in plan.sources.real and plan[slot].type.kind in TIMES:
-            moments = (as_kind(value, ValueKind.TIMESTAMP) for value in plan.real_values(slot))
-            dates.add(max(filter(_is_plausible, filter(None, moments)), default=datetime.min))
-    return sorted(date for date in dates if isinstance(date, datetime) and _is_plausible(date))
+            moments = {as_kind(value, ValueKind.TIMESTAMP) for value in plan.real_values(slot)}
+            found[slot] = sorted(filter(_is_plausible, filter(None, moments)))
+    return {slot: moments for slot, moments in found.items() if moments}
 
 
 def _is_plausible(moment: datetime) -> bool:

@@ -138,6 +138,9 @@ def _joined(node: exp.Expr, join: exp.Join | None, scope: Scope, joined_on: list
     keys: dict[RelationName, list[Slot]] = defaultdict(list)
     for _, slot in pairs:
         keys[slot.relation].append(slot)
+    if on and on.find(exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between):
+        # A range picks one among several rows of a key.
+        keys.clear()
     joined_on += [tuple(slots) for relation, slots in keys.items() if len(keys) == 1 and relation in right.unmerged]
     if join.side in ("LEFT", "FULL"):
         padded = right.mapped(lambda value: _padded(value, tuple(pairs)))
