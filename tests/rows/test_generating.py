@@ -9,6 +9,7 @@ from datahub_twin.errors import InputError
 from datahub_twin.estate.model import Asset, Column
 from datahub_twin.experiment import row_observer
 from datahub_twin.names import RelationName
+from datahub_twin.rows import mending
 from tests.runners.duckdb.source import DuckdbFile
 from tests.support.experiments import damage, estate_of, experimenter_on, run
 from tests.support.postgres import create_source
@@ -180,3 +181,11 @@ def test_every_type_gets_values(tmp_path):
         summary = experimenter.prepared.table(RelationName("main", "t")).summary
         assert [column.name for column in summary.columns if not column.values] == []
         assert counts(experimenter)["v"]
+
+
+def test_a_model_that_grows_with_a_number_is_shrunk(tmp_path, monkeypatch):
+    monkeypatch.setattr(mending, "MOST_ROWS", 300)
+    source = DuckdbFile(tmp_path)
+    source.execute("create table t(id int, n int); create view cubed as select id, unnest(range(n * n * n)) from t")
+    with generating(source, tmp_path, effort=1) as experimenter:
+        assert 0 < counts(experimenter)["cubed"] <= 300

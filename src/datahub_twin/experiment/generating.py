@@ -87,14 +87,18 @@ class _Filling:
         recipe = Recipe(settings=settings, signatures=signatures, today=today)
         self._build_without_rows(recipe)
         if earlier:
-            recipe.take_over(earlier, Readers(recipe.readers))
+            recipe.take_over(earlier, Readers(recipe.readers), self._project.contents.tests)
         observer = RowObserver(self._rebuilder, self.keys(), self._possible_victims, self._dialect)
         # A new day only moves the rows, which need no more mending for that.
         generated = self._generator(sources, recipe).generate(
             observer, recipe, 0 if is_current else self._config.effort
         )
         self._rebuilder.shadow.reset()
-        store_recipe(self._file, recipe)
+        if generated.withheld.written:
+            # The recipe has the models' SQL, into which a macro may have written a kept table's values.
+            self._file.unlink(missing_ok=True)
+        else:
+            store_recipe(self._file, recipe)
         return generated
 
     def _generator(self, sources: Sources, recipe: Recipe) -> Generator:

@@ -143,9 +143,6 @@ def prepare_shadow(inputs: ExperimentInputs, project: Project | None) -> Iterato
             generated = None
             if needs.generated:
                 rebuilder, generated = fill_shadow(inputs, project, rebuilder, present)
-                if generated.withheld.written:
-                    # The recipe has the models' SQL, into which a macro may have written a kept table's values.
-                    (inputs.state_dir / "rows.json").unlink(missing_ok=True)
             return rebuilder, generated, build_control(rebuilder, contents.tests, present)
 
         try:

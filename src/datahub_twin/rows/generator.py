@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from random import Random
 
 from datahub_twin.evidence.coverage import Coverage
@@ -121,8 +120,7 @@ class Generator:
         return has_gained
 
     def _learn(self, recipe: Recipe) -> Learnt:
-        today: datetime = recipe.today
-        return learn(self.sources, self.readers.ordered, recipe.sql, self.tests, self.dialect, today)
+        return learn(self.sources, self.readers.ordered, recipe.sql, self.tests, self.dialect, recipe.today)
 
     def _report(self, found: Dependencies, stage: str) -> None:
         possible = sum(map(len, found.possible.values()))

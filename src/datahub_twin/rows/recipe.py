@@ -1,9 +1,8 @@
-"""How a workspace keeps its generated rows: as all that is needed to draw the same ones again.
-
-No value is stored, so nothing of a kept table reaches the disk.
-"""
+"""How a workspace keeps its generated rows: as all that is needed to draw the same ones again."""
 
 import logging
+import os
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from datahub_twin.errors import WorkspaceError
 from datahub_twin.evidence.coverage import Coverage
+from datahub_twin.project.model import DataTest
 from datahub_twin.rows.batches import Batch
 from datahub_twin.rows.model import Reader, Slot
 from datahub_twin.rows.readers import Readers
@@ -42,9 +42,10 @@ class Recipe(BaseModel):
     """By column, the readers that a null in it was seen to damage."""
     coverage: Coverage | None = None
 
-    def take_over(self, earlier: "Recipe", readers: Readers) -> None:
+    def take_over(self, earlier: "Recipe", readers: Readers, tests: Sequence[DataTest]) -> None:
         """Go on from an earlier recipe, as far as it is about tables and readers that have not changed."""
         same = {name for name, signature in self.signatures.items() if earlier.signatures.get(name) == signature}
+        changed = self.signatures.keys() - same
 
         def holds_for(reader: str) -> bool:
             return reader in same and same.issuperset((*readers.above(reader), *map(str, readers.tables_above(reader))))
@@ -55,8 +56,9 @@ class Recipe(BaseModel):
         self.given_up |= {name: reason for name, reason in earlier.given_up.items() if name in steady}
         self.most_rows = {name: most for name, most in earlier.most_rows.items() if name in steady}
         self.shown = {column: [name for name in names if name in steady] for column, names in earlier.shown.items()}
-        if same == self.signatures.keys():
-            self.failing_tests = earlier.failing_tests
+        unsteady = {reader.relation for reader in readers.ordered if reader.name not in steady}
+        untouched = (t for t in tests if unsteady.isdisjoint(t.inputs) and changed.isdisjoint(map(str, t.inputs)))
+        self.failing_tests = [test.id for test in untouched if test.id in earlier.failing_tests]
 
 
 def load_recipe(file: Path, settings: str) -> Recipe | None:
@@ -72,7 +74,7 @@ def load_recipe(file: Path, settings: str) -> Recipe | None:
 
 
 def store_recipe(file: Path, recipe: Recipe) -> None:
-    draft = file.with_name(f"{file.name}.{id(recipe)}")
+    draft = file.with_name(f"{file.name}.{os.getpid()}")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(recipe.model_dump_json(), encoding="utf-8")

@@ -6,12 +6,11 @@ model's SQL, and as the date from which all times are counted.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from datahub_twin.names import RelationName
 from datahub_twin.rows.draw.plan import Plan
-from datahub_twin.rows.draw.times import known_dates
+from datahub_twin.rows.draw.times import known_dates, real_times
 from datahub_twin.rows.model import TIMES, Slot
 from datahub_twin.rows.readers import Readers
 from datahub_twin.runners.value_types import ValueType
@@ -100,9 +99,7 @@ class Withheld:
         return found
 
     def _has_dates_of_kept_rows(self) -> bool:
-        sources = self._plan.sources
-        emptied = replace(sources, real={name: () if name in sources.kept else r for name, r in sources.real.items()})
-        return known_dates(self._plan) != known_dates(Plan(replace(self._learnt, sources=emptied), {}))
+        return any(slot.relation in self._plan.sources.kept for slot in real_times(self._plan))
 
     @cached_property
     def _times(self) -> set[Slot]:

@@ -48,7 +48,7 @@ class Times:
         self.start = self._start(days, demands, random)
         self.real: dict[Slot, datetime] = {}
         """A time of a seed or a kept table, around which the batch is placed so that a join with that matches."""
-        if (columns := _real_times(plan)) and random.random() < (0.5 if plan.learnt.reads_clock else 0.9):
+        if (columns := real_times(plan)) and random.random() < (0.5 if plan.learnt.reads_clock else 0.9):
             slot = random.choice(sorted(columns))
             self.real[slot] = random.choice(columns[slot])
             self.start = moved(self.real[slot], -self._offset(self._standing_for(slot)))
@@ -117,11 +117,11 @@ def known_dates(plan: Plan) -> list[datetime]:
     """Those that the SQL spells out, and the last of each real column that a generated time is compared with."""
     learnt = plan.learnt
     dates = {*learnt.dates, *(value for each in learnt.comparisons for value in each.values)}
-    dates.update(moments[-1] for moments in _real_times(plan).values())
+    dates.update(moments[-1] for moments in real_times(plan).values())
     return sorted(date for date in dates if isinstance(date, datetime) and _is_plausible(date))
 
 
-def _real_times(plan: Plan) -> dict[Slot, list[datetime]]:
+def real_times(plan: Plan) -> dict[Slot, list[datetime]]:
     """The values of each real column that another time is compared with, in order."""
     compared = {origin.slot for pair in plan.learnt.equalities for origin in pair}
     compared |= {slot for order in plan.learnt.orders for slot in (order.low, order.high)}
