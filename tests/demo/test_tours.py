@@ -92,6 +92,13 @@ def test_a_column_that_decides_rows_does_silent_damage_that_column_lineage_misse
     assert experiment["grades"]["column_lineage"]["missed"] and not experiment["grades"]["twin"]["missed"]
 
 
+def test_generated_rows_show_the_victims_that_real_rows_do(commerce):
+    generated = commerce.printed["generated"]
+    [real] = [each for each in commerce.printed["experiments"] if each["fault"] == generated["fault"]]
+    assert generated["copied"] == ["generated"]
+    assert set(generated["grades"]["twin"]["hits"]) >= set(real["grades"]["twin"]["hits"]) != set()
+
+
 def test_a_lost_json_key_changes_only_what_reads_that_key(operations):
     observed = experiments(operations)["reefer_key_dropped"]["observed"]
     assert observed["ops.readings"]["columns"] == ["celsius"]
@@ -114,6 +121,7 @@ def test_a_second_run_in_the_same_folder_tells_the_story_and_its_next_steps_work
         'relation "raw.shipments" does not exist',
         "column_lineage missed",
         top,
+        "Witness in",
         "GHOSTED",
         "Proved",
         "local catalog",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,11 +60,12 @@ def _document(tour: Tour) -> dict[str, Any]:
     """Each stage as its own command prints it."""
     from datahub_twin.evidence.records import pool
 
-    migration = tour.migration
+    migration, generated = tour.migration, tour.generated
     return {
         "read": reading_document(tour.reading),
         "experiments": [experiment.to_json() for experiment in tour.experiments],
         "grades": {predictor: grade.model_dump(mode="json") for predictor, grade in pool(tour.experiments).items()},
+        "generated": generated and {**generated.experiment.to_json(), "coverage": asdict(generated.coverage)},
         "rank": tour.ranking.to_json(),
         "ghosts": migration and migration.found.to_json(),
         "ghosts_afterwards": migration and migration.afterwards.to_json(),

@@ -14,6 +14,8 @@ from datahub_twin.cli.ghosts import render_scan
 from datahub_twin.cli.publish import render_findings_written, render_proof, render_written
 from datahub_twin.cli.rank import render_ranking
 from datahub_twin.cli.read import render as render_reading
+from datahub_twin.cli.witness_view import show_witnesses
+from datahub_twin.demo.generated import OnGeneratedRows
 from datahub_twin.demo.migration import MigrationResult
 from datahub_twin.demo.tour import Tour
 from datahub_twin.evidence.records import Experiment, Noticed, Status, pool
@@ -32,6 +34,9 @@ def render_tour(out: Console, tour: Tour, folder: Path) -> None:
         _render_experiment(out, experiment)
     _heading(out, "Grade")
     _render_grades(out, tour.experiments)
+    if tour.generated:
+        _heading(out, "Without reading a row")
+        _render_generated(out, tour.generated, tour.experiments)
     _heading(out, "Rank")
     render_ranking(out, tour.ranking, _MOST_FRAGILE)
     if tour.migration:
@@ -46,6 +51,7 @@ def render_tour(out: Console, tour: Tour, folder: Path) -> None:
         f"twin rank --explain {tour.ranking.assets[0].asset}",
         f"twin run scenarios/{tour.experiments[0].scenario}.yml",
         "twin sweep --budget 1m",
+        "twin sweep --rows generated --confirm 5",
     ):
         out.print(f"  {line}", soft_wrap=True)
 
@@ -87,6 +93,16 @@ def _render_grades(out: Console, experiments: Sequence[Experiment]) -> None:
         for predictor, one in experiment.grades.items():
             if one.missed:
                 _indented(out, f"In {experiment.scenario}, {predictor} missed: {', '.join(one.missed)}")
+
+
+def _render_generated(out: Console, generated: OnGeneratedRows, experiments: Sequence[Experiment]) -> None:
+    experiment = generated.experiment
+    real = next(each for each in experiments if each.key == experiment.key)
+    both = set(real.damaged) & set(experiment.damaged)
+    out.print(f"{parse_fault(experiment.fault)} again, on rows that Twin made from the SQL alone", style="bold")
+    _indented(out, f"They show {len(both)} of the {counted(len(real.damaged), 'victim')} that the real rows showed.")
+    _indented(out, str(generated.coverage))
+    show_witnesses(out, [witness for witness in generated.witnesses if witness.rows][:1])
 
 
 def _render_migration(out: Console, migration: MigrationResult) -> None:

@@ -103,13 +103,13 @@ def parse_config(data: Mapping[str, Any], base: Path, origin: str) -> Config:
     return Document(data, origin, {}).validate(Config, context={"base": base})
 
 
-def with_rows(config: Config, mode: str) -> Config:
-    """Return the config with another `warehouse.rows.mode`."""
+def with_rows(config: Config, mode: str, effort: int | None = None) -> Config:
+    """Return the config with another `warehouse.rows.mode`, and perhaps another `effort`."""
     if config.warehouse is None:
         raise InputError("The config names no warehouse, so there are no rows to choose.", "Add a `warehouse` section.")
     if mode not in get_args(RowsMode):
         raise InputError(f"There are no rows called {mode}.", f"Choose one of {', '.join(get_args(RowsMode))}.")
-    rows = config.warehouse.rows.model_copy(update={"mode": mode})
+    rows = config.warehouse.rows.model_copy(update={"mode": mode, "effort": effort or config.warehouse.rows.effort})
     return config.model_copy(update={"warehouse": config.warehouse.model_copy(update={"rows": rows})})
 
 

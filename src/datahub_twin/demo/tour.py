@@ -12,11 +12,14 @@ from datahub_twin.api.reporting import report
 from datahub_twin.api.storing import rank_and_store
 from datahub_twin.api.workspace import Workspace
 from datahub_twin.demo.description import DemoEstate
+from datahub_twin.demo.generated import OnGeneratedRows, on_generated_rows
 from datahub_twin.demo.metadata import Activity, proposals
 from datahub_twin.demo.migration import MigrationResult, run_migration
 from datahub_twin.estate.reader import Reading
-from datahub_twin.evidence.records import Experiment, Status
+from datahub_twin.evidence.records import Experiment, Noticed, Status
+from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.faults.scenario import load_scenario
+from datahub_twin.faults.values import NullColumn
 from datahub_twin.publish.gateway import Gateway
 from datahub_twin.publish.plan import Written
 from datahub_twin.publish.proof import Proof
@@ -30,6 +33,8 @@ log = logging.getLogger(__name__)
 class Tour:
     reading: Reading
     experiments: tuple[Experiment, ...]
+    generated: OnGeneratedRows | None
+    """The first silent null again. None if there is none."""
     ranking: Ranking
     """Made after the experiments, so it rests on their evidence."""
     migration: MigrationResult | None
@@ -56,6 +61,9 @@ def take_tour(workspace: Workspace, estate: DemoEstate) -> Tour:
     """Read, predict, break, grade, write back and report, with the estate's own scenarios."""
     reading = read(workspace)
     experiments = run_scenarios(workspace, [load_scenario(file) for file in estate.scenario_files])
+    silent = [each for each in experiments if each.noticed is Noticed.SILENT]
+    fault = next((f for each in silent if isinstance(f := parse_fault(each.fault), NullColumn)), None)
+    generated = on_generated_rows(workspace, fault) if fault else None
     log.info("Ranking the assets")
     ranking = rank_and_store(workspace)
     migration = (
@@ -66,4 +74,4 @@ def take_tour(workspace: Workspace, estate: DemoEstate) -> Tour:
     log.info("Reading everything back")
     proof = publishing.prove(workspace, ranking)
     log.info("Writing the report")
-    return Tour(reading, tuple(experiments), ranking, migration, written, proof, report(workspace))
+    return Tour(reading, tuple(experiments), generated, ranking, migration, written, proof, report(workspace))

@@ -162,7 +162,7 @@ class Cells:
         size = learnt.divisors.get(slot, Decimal(1))
         if rank is not None:
             number = 1 + number // 3 + 4 * rank
-        if slot in learnt.measured or rank is not None:
+        if rank is not None or (slot in learnt.measured and self.batch.focus):
             size *= self.batch.random("size", slot.relation if self.batch.focus else "").choice(_SIZES)
         if kind is ValueKind.INTEGER:
             return number * size
