@@ -37,13 +37,15 @@ def candidate_faults(
             continue
         if not select and (prepared.graph.is_rebuilt(name) or not is_in(schemas, name)):
             continue
+        has_generated_rows = prepared.generated is not None and name in prepared.generated.rows
         for kind in kinds:
             for fault in KINDS[kind].candidates(asset, prepared.relations[name].columns):
                 spellings = (asset, name.table, f"{asset}.{fault.hit_column}" if fault.hit_column else asset)
                 matched = [p for p in select if any(matches(spelling, p) for spelling in spellings)]
                 for pattern in matched:
                     unmatched.pop(pattern, None)
-                if (matched or not select) and fault.suits(prepared.table(name)):
+                # Generated rows cannot tell whether the real ones would suit a fault.
+                if (matched or not select) and (has_generated_rows or fault.suits(prepared.table(name))):
                     yield fault
     for pattern in unmatched:
         fix = suggest(pattern, naming.relations) or "Write it like raw.orders, raw.* or raw.orders.status."

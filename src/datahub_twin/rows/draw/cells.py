@@ -21,7 +21,6 @@ from datahub_twin.rows.model import ELEMENT, NUMBERS, TIMES, Slot
 from datahub_twin.rows.scalars import as_kind, cut, moved
 from datahub_twin.runners.value_types import ValueKind
 
-# Below the 20 values up to which a sweep tries `unseen_value` on a column.
 _VARIETY = 9
 _SIZES = (1, 1, 10, 100, 700)
 _CONTAINERS = (ValueKind.ARRAY, ValueKind.STRUCT, ValueKind.MAP)

@@ -73,9 +73,10 @@ class Demands:
             self._obey(wanted, inferred, batch, relation, random)
             met = self._add_each(wanted, first)
             is_focused = bool(batch.focus) and len(rows) < together
-            met += self._add_each(
-                wanted, (d for d in demands if random.random() < (d.chance if is_focused else min(d.chance, 0.85)))
-            )
+            # The last row of a rough batch is left to chance, so that each filter has rows that it stops too.
+            if batch.style is Style.PLAIN or len(rows) < least + together - 2:
+                most = 1 if is_focused else 0.85
+                met += self._add_each(wanted, (each for each in demands if random.random() < min(each.chance, most)))
             unmet = [demand for demand in unmet if demand not in met and demand not in first[:1]]
             if together <= most_added and not all(self.add(dict(wanted), demand.atoms) for demand in unmet):
                 together += 1

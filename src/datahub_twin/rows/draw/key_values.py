@@ -22,7 +22,6 @@ PER_BATCH = 50
 """How many values a key has in a batch. The last is the one that no parent has."""
 SHARED = 3
 """How many of them most rows use."""
-_FEW = 16
 _LETTERS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
@@ -81,8 +80,6 @@ class KeyValues:
 
     def _new(self, key: Key, index: int, random: Random) -> Any:
         number = (self._batch.number + 2) * PER_BATCH + index + 1
-        if not key.identifies:
-            number = 1 + (self._batch.number * SHARED + index) % _FEW
         if key.kind in TIMES:
             moment = moved(self._times.moment(key.slots[0], random), index * DAY if self._plan.counts(key) else 0)
             return cut(moment, "day") if key.kind is ValueKind.DATE else moment

@@ -26,7 +26,7 @@ class Key:
     slots: tuple[Slot, ...]
     kind: ValueKind
     identifies: bool
-    """Each batch has new values for it. Otherwise it has few in all, as a country has."""
+    """It names things, so a constant that it is compared with is a special case, and no usual value."""
     is_numbered: bool
     """Its values are bare numbers even as text, since it may be joined in a way that is not understood."""
 

@@ -1,0 +1,82 @@
+"""From SQL to rows, without a warehouse."""
+
+import os
+import subprocess
+import sys
+from datetime import date, datetime
+from decimal import Decimal
+
+import pytest
+
+from datahub_twin.names import RelationName
+from datahub_twin.rows.batches import Focus, batch
+from datahub_twin.rows.draw.plan import Plan
+from datahub_twin.rows.draw.tables import Drawing
+from datahub_twin.rows.learn.estate import learn
+from datahub_twin.rows.model import Reader, Sources
+from datahub_twin.rows.readers import Readers
+from datahub_twin.runners.loading import ColumnRules, TableRules
+from datahub_twin.runners.value_types import value_type
+
+TABLE = RelationName("raw", "t")
+
+
+def drawn(dialect, type, sql):
+    """The values of the column `c`, of a table `t` that one query reads."""
+    columns = (ColumnRules("id", value_type("int", dialect)), ColumnRules("c", value_type(type, dialect)))
+    readers = [Reader("q", None, (TABLE,))]
+    learnt = learn(Sources({TABLE: TableRules(columns)}), readers, {"q": [sql]}, (), dialect, datetime(2030, 5, 20))
+    batches = [*map(batch, range(5)), batch(5, (Focus("q", "raw.t.c"),))]
+    return [c for _, c in Drawing(Plan(learnt, {}), Readers(readers)).rows(batches)[TABLE] if c is not None]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "type", "condition", "passes"),
+    [
+        ("postgres", "numeric(8, 2)", "c * 2 - 10 > 5000", lambda c: c > Decimal(2505)),
+        ("postgres", "text", "lower(c) ~ '^[a-f]{2}-[0-9]+$'", lambda c: c[2:3] == "-"),
+        ("postgres", "text", "split_part(c, '/', 2) = 'cart'", lambda c: c.split("/")[1:2] == ["cart"]),
+        ("postgres", "text", "substr(c, 3, 2) = 'XY'", lambda c: c[2:4] == "XY"),
+        ("postgres", "jsonb", """c @> '{"a": {"b": "yes"}}'""", lambda c: c["a"]["b"] == "yes"),
+        ("postgres", "date", "current_date - c > 200", lambda c: c < date(2029, 11, 1)),
+        ("snowflake", "variant", "c:items[0].qty::int >= 70", lambda c: (c["items"][0]["qty"] or 0) >= 70),
+        ("snowflake", "date", "datediff(day, c, current_date) > 200", lambda c: c < date(2029, 11, 1)),
+        ("snowflake", "text", "iff(c = 'a', 'x', 'y') = 'x'", lambda c: c == "a"),
+        ("spark", "map<string, int>", "c['size'] = 77", lambda c: c["size"] == 77),
+        ("spark", "string", "get_json_object(c, '$.k') = 'v'", lambda c: c == '{"k": "v"}'),
+        ("duckdb", "struct(Tags varchar[])", "list_contains(c.tags, 'z')", lambda c: "z" in (c["Tags"] or ())),
+    ],
+)
+def test_a_filter_has_rows_on_both_sides(dialect, type, condition, passes):
+    sql = f"with a as (select * from raw.t) select id from a where {condition}"
+    assert {bool(passes(value)) for value in drawn(dialect, type, sql)} == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("type", "expression", "parse"),
+    [
+        ("text", "to_date(c, 'DD/MM/YYYY')", lambda c: datetime.strptime(c, "%d/%m/%Y")),
+        ("text", "trim(c)::int", int),
+        ("text", "split_part(c, ':', 2)::int", lambda c: int(c.split(":")[1])),
+        ("bigint", "to_timestamp(c / 1000)", lambda c: datetime.fromtimestamp(c / 1000).year > 2000),
+    ],
+)
+def test_each_value_has_the_form_that_the_sql_parses(type, expression, parse):
+    values = drawn("postgres", type, f"select {expression} from raw.t")
+    assert values
+    assert all(map(parse, values))
+
+
+@pytest.mark.parametrize("sql", ["", "selec nothing (", "call p()", "select c from elsewhere where 1 / 0 > x.y.z"])
+def test_sql_that_is_not_understood_still_gets_rows(sql):
+    assert drawn("postgres", "text", sql)
+
+
+def test_the_rows_do_not_depend_on_the_hash_seed():
+    sql = "select 1 from raw.t a join raw.t b on a.c = b.id::text where a.c in ('1', '2', '3') or b.c like '4%'"
+    program = f"from tests.rows.test_drawing import drawn; print(drawn('postgres', 'text', {sql!r}))"
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+    assert first == second != b"[]\n"
