@@ -21,7 +21,7 @@ def verify_removals(
     inputs: ExperimentInputs, removals: Sequence[ProjectChange], predicted: Sequence[Finding]
 ) -> tuple[list[Finding], list[str]]:
     """Run each removal as an experiment. Return the findings as the shadow corrects them, and notes."""
-    findings, notes = [], []
+    findings, notes = [], _about_the_rows(inputs)
     gone = {change.asset for change in removals if not change.column}
     with open_experimenter(inputs) as experimenter:
         for change in removals:
@@ -33,6 +33,12 @@ def verify_removals(
             own = [found for found in predicted if found.change == change]
             findings += _reconcile_one(change, own, seen, all_rows=not experiment.copied)
         return [found for found in findings if found.victim not in gone], [*notes, *experimenter.prepared.notes]
+
+
+def _about_the_rows(inputs: ExperimentInputs) -> list[str]:
+    if not inputs.needs.generated:
+        return []
+    return ["The copy held generated rows, so a build that fails only on the real values was not tried."]
 
 
 def _reconcile_one(
@@ -49,7 +55,7 @@ def verify_comparison(
     assert head.project
     built = {change: key for change, key in comparison.changes.items() if _can_be_built(comparison, key)}
     left_out = sorted({change.asset for change in comparison.changes.keys() - built.keys()})
-    notes = []
+    notes = _about_the_rows(inputs)
     if left_out:
         notes.append(f"A manifest is not enough to build {', '.join(left_out)} both ways; give project folders.")
     gone = {
