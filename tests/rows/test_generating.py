@@ -130,8 +130,10 @@ def rows_of(experimenter):
 def test_rows_are_kept_and_a_change_redoes_only_the_tables_that_it_touches(small, tmp_path, caplog):
     with generating(small, tmp_path, effort=1) as first:
         before = rows_of(first)
-    with caplog.at_level(logging.INFO), generating(small, tmp_path, effort=1) as second:
+    caplog.clear()
+    with caplog.at_level(logging.INFO, "datahub_twin"), generating(small, tmp_path, effort=1) as second:
         assert rows_of(second) == before
+    assert "rows that the workspace keeps" in caplog.text
     assert "Generating rows" not in caplog.text
     small.execute("create or replace view kinds as select id from other where kind = 'b'")
     with generating(small, tmp_path, effort=1) as third:
