@@ -14,7 +14,6 @@ from datahub_twin.experiment.inputs import ExperimentInputs
 from datahub_twin.experiment.naming import Naming, own_database
 from datahub_twin.experiment.prepared import prepare_shadow
 from datahub_twin.experiment.trial import try_fault
-from datahub_twin.project.consumers import Consumer
 
 
 def verify_removals(
@@ -68,20 +67,17 @@ def verify_comparison(
         naming = Naming(inputs.estate, own_database(runner), (*prepared.relations, *result.graph.models))
         notes += prepared.notes
 
-    def name_of(key: Key) -> str:
-        return f"query:{key}" if isinstance(key, Consumer) and not key.is_asset else naming.asset(key)
-
-    observed = {name_of(key): seen for key, seen in result.observed.items()}
-    reads: dict[str, Sequence[Key]] = {name_of(key): [key] for key in result.observed}
+    observed = {naming.reader(key): seen for key, seen in result.observed.items()}
+    reads: dict[str, Sequence[Key]] = {naming.reader(key): [key] for key in result.observed}
     for test, tested in result.failed_tests.items():
         observed[f"test:{test}"] = Observation(outcome=Outcome.FAILED, error="it does not fail without the change")
         reads[f"test:{test}"] = list(tested)
 
     def causes(victim: str) -> list[ProjectChange]:
         """The changes that the victim lies below, leaving out those that are likely harmless unless no other is."""
-        above = set(map(name_of, result.graph.above(reads[victim])))
+        above = set(map(naming.reader, result.graph.above(reads[victim])))
         near = [change for change in built if change.asset in above or change.to in above]
-        predicted_for = {found.change for found in predicted if found.victim in map(name_of, reads[victim])}
+        predicted_for = {found.change for found in predicted if found.victim in map(naming.reader, reads[victim])}
         likely = [change for change in near if change in predicted_for]
         return likely or [change for change in near if change.kind not in (ChangeKind.ADDED, ChangeKind.EDITED)] or near
 

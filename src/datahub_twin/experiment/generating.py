@@ -59,10 +59,6 @@ def fill_shadow(
     return replace(rebuilder, given_up=dict.fromkeys(slow, TOO_SLOW)), generated
 
 
-def reader_name(naming: Naming, key: Key) -> str:
-    return f"query:{key}" if isinstance(key, Consumer) and not key.is_asset else naming.asset(key)
-
-
 class _Filling:
     def __init__(
         self, inputs: ExperimentInputs, project: Project, rebuilder: Rebuilder, present: Mapping[RelationName, Relation]
@@ -74,7 +70,7 @@ class _Filling:
         self._file = inputs.state_dir / "rows.json"
 
     def keys(self) -> dict[str, Key]:
-        return {reader_name(self._naming, key): key for key in self._graph.order()}
+        return {self._naming.reader(key): key for key in self._graph.order()}
 
     def generate(self) -> Generated:
         sources, today = self._sources(), datetime.combine(self._rebuilder.instant.date(), time())

@@ -33,6 +33,10 @@ class Naming:
     def asset(self, key: Key) -> str:
         return key.name if isinstance(key, Consumer) else self._assets.get(key) or self._lookup(key)
 
+    def reader(self, key: Key) -> str:
+        """As `asset`, but one of the catalog's queries is `query:NAME`, so that it cannot pass for an asset."""
+        return f"query:{key}" if isinstance(key, Consumer) and not key.is_asset else self.asset(key)
+
     def find(self, name: str) -> RelationName | None:
         """The relation that a person means by an asset's name, or by `database.schema.table`."""
         by_path = {self._path(relation): relation for relation in self._assets}

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from datahub_twin.evidence.records import Observation, Outcome, Reason
 from datahub_twin.experiment.graph import Key
 from datahub_twin.project.consumers import Consumer
-from datahub_twin.runners.protocol import Shadow, StatementError, Summary
+from datahub_twin.runners.protocol import TIMED_OUT, Shadow, StatementError, Summary
 
 # Cancelled, and a lock that did not come in time. The dbt program and some warehouses give only words.
-_TIME_OUT_STATES = ("57014", "55P03")
+_TIME_OUT_STATES = (TIMED_OUT, "55P03")
 _TIME_OUT_WORDS = re.compile(r"\b(timeout|timed out|time limit|canceling statement|queued)\b", re.IGNORECASE)
 
 

@@ -17,9 +17,8 @@ from datahub_twin.project.model import DataTest
 from datahub_twin.rows.model import Rows, Slot
 from datahub_twin.rows.observer import Built
 from datahub_twin.runners.loading import Loadable
-from datahub_twin.runners.protocol import StatementError, Summary
+from datahub_twin.runners.protocol import TIMED_OUT, StatementError, Summary
 
-_TIMED_OUT = "57014"
 _ABOUT_SQL = "42"
 _SECONDS = 20
 _SECONDS_WITH_COMMITS = 120
@@ -31,7 +30,7 @@ def time_limit(rebuilder: Rebuilder) -> AbstractContextManager[None]:
 
 
 def is_time_out(result: object) -> bool:
-    return isinstance(result, Failure) and result.sqlstate == _TIMED_OUT
+    return isinstance(result, Failure) and result.sqlstate == TIMED_OUT
 
 
 class RowObserver:

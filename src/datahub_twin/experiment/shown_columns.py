@@ -11,7 +11,6 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from datahub_twin.experiment.generating import reader_name
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.naming import Naming
 from datahub_twin.experiment.prepared import PreparedShadow
@@ -40,7 +39,7 @@ class ShownColumns:
 
     def of(self, key: Key, columns: Sequence[str]) -> set[str]:
         """Those of the victim's `columns` that hold no value of a kept table."""
-        graph, tables, name = self._prepared.graph, self._withheld.tables, reader_name(self._naming, key)
+        graph, tables, name = self._prepared.graph, self._withheld.tables, self._naming.reader(key)
         above = graph.above([key])
         on_the_way = above.intersection((*tables, *graph.below(tables)))
         if on_the_way and (self._changes_schema or not all(map(self._is_understood, on_the_way))):
@@ -54,7 +53,7 @@ class ShownColumns:
             return (
                 isinstance(key, RelationName) and key in self._rules and len(self._rules[key].columns) == len(columns)
             )
-        name, statements = reader_name(self._naming, key), prepared.queries(key)
+        name, statements = self._naming.reader(key), prepared.queries(key)
         if len(statements) != 1 or not self._withheld.is_as_learnt(name, columns, statements):
             return False
         given = {column.casefold() for each in prepared.graph.inputs(key) for column in self._columns(each)}

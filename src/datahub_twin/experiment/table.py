@@ -10,9 +10,7 @@ from datahub_twin.errors import WarehouseError
 from datahub_twin.experiment.partitions import find_partition
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.names import RelationName
-from datahub_twin.runners.protocol import Relation, Shadow, StatementError, Summary
-
-_TIME_LIMIT = "57014"
+from datahub_twin.runners.protocol import TIMED_OUT, Relation, Shadow, StatementError, Summary
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def _in_time(name: RelationName) -> Iterator[None]:
     try:
         yield
     except StatementError as error:
-        if error.sqlstate != _TIME_LIMIT:
+        if error.sqlstate != TIMED_OUT:
             raise
         fix = "Raise experiment.statement_timeout, or experiment on fewer rows with `--rows generated`."
         raise WarehouseError(f"Summarising {name} took longer than a statement may.", fix) from None

@@ -11,7 +11,6 @@ from typing import Any, cast
 from sqlglot import exp
 
 from datahub_twin.evidence.records import Observation, Outcome
-from datahub_twin.experiment.generating import reader_name
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.naming import Naming
 from datahub_twin.experiment.pairing import Pair, TextRow, differing_rows
@@ -77,7 +76,7 @@ def find_witnesses(prepared: PreparedShadow, naming: Naming, trial: Trial) -> li
         shadow.reset()
     shown, witnesses = ShownColumns(prepared, prepared.generated, naming, trial.fault), []
     for key in victims:
-        name, old, new = reader_name(naming, key), before[key], after[key]
+        name, old, new = naming.reader(key), before[key], after[key]
         if old is None or new is None:
             witnesses.append(Witness(name, detail="its rows are too many, or cannot be fetched"))
             continue

@@ -132,6 +132,10 @@ class Check:
     fix: str = ""
 
 
+TIMED_OUT = "57014"
+"""The SQLSTATE of a statement that was stopped at its time limit."""
+
+
 class StatementError(TwinError):
     """The warehouse refused a statement. The message holds no value from any row."""
 

@@ -15,7 +15,7 @@ import duckdb
 from datahub_twin.processes import child_environment
 from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.failures import scrub
-from datahub_twin.runners.protocol import StatementError
+from datahub_twin.runners.protocol import TIMED_OUT, StatementError
 from datahub_twin.runners.python_jobs import PythonJob
 
 _MODULE = "twin_python_model"
@@ -35,7 +35,7 @@ class PythonProcess:
         try:
             channel.send((job, databases, setup, tables))
             if not channel.poll(seconds):
-                raise StatementError(f"the Python model took longer than its time limit of {seconds:g} s", "57014")
+                raise StatementError(f"the Python model took longer than its time limit of {seconds:g} s", TIMED_OUT)
             failure = channel.recv()
         except (EOFError, OSError):
             self.close()

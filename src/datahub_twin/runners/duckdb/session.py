@@ -15,7 +15,7 @@ from datahub_twin.runners.duckdb.failures import SecondDatabase, translated
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.python_process import PythonProcess
 from datahub_twin.runners.duckdb.sandbox import locks
-from datahub_twin.runners.protocol import Answer, StatementError
+from datahub_twin.runners.protocol import TIMED_OUT, Answer, StatementError
 from datahub_twin.runners.python_jobs import PythonJob
 
 _KINDS = duckdb.StatementType
@@ -219,7 +219,9 @@ class Session:
         except duckdb.Error as error:
             # While rows are being fetched, an interruption comes wrapped in another error.
             if isinstance(error, duckdb.InterruptException) or str(error).endswith("INTERRUPT Error: Interrupted!"):
-                raise StatementError(f"the statement took longer than its time limit of {limit:g} s", "57014") from None
+                raise StatementError(
+                    f"the statement took longer than its time limit of {limit:g} s", TIMED_OUT
+                ) from None
             raise translated(error) from None
         except RuntimeError as error:
             # It is how DuckDB passes on what a signal's handler raised, such as Ctrl-C's.

@@ -8,10 +8,10 @@ import snowflake.connector
 
 from datahub_twin.errors import WarehouseError
 from datahub_twin.runners.beside.marker import PREFIX
-from datahub_twin.runners.protocol import StatementError
+from datahub_twin.runners.protocol import TIMED_OUT, StatementError
 
 # Cancelled, and not permitted.
-_STATES_WITHOUT_VALUES = ("57014", "42501")
+_STATES_WITHOUT_VALUES = (TIMED_OUT, "42501")
 # A warehouse that cannot be resumed, as when its resource monitor's quota is spent.
 _NO_WAREHOUSE = (90064, 90073)
 # From here on, the numbers are those of the connector itself and of logins.

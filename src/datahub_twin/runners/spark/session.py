@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.sql.types import StructField
 
 from datahub_twin.errors import WarehouseError
-from datahub_twin.runners.protocol import Answer, StatementError
+from datahub_twin.runners.protocol import TIMED_OUT, Answer, StatementError
 from datahub_twin.runners.spark.failures import translated
 from datahub_twin.runners.spark.values import plain
 
@@ -125,7 +125,7 @@ class Session:
             if self.interrupted:
                 raise WarehouseError("The run was interrupted.") from None
             if late.is_set():
-                raise StatementError(f"it was stopped at its time limit of {seconds:g} s", "57014") from None
+                raise StatementError(f"it was stopped at its time limit of {seconds:g} s", TIMED_OUT) from None
             raise translated(error, self._where) from None
         except BaseException:
             self._cancel()
