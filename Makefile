@@ -14,7 +14,7 @@ define install
 	@touch $@
 endef
 
-.PHONY: demo test test-slow test-programs test-repeats test-spark test-datahub soak lint schemas
+.PHONY: demo test test-slow test-programs test-repeats test-spark test-adapters test-datahub soak lint schemas
 
 demo: $(VENV)/.product
 	$(BIN)/twin demo
@@ -23,7 +23,7 @@ test: $(VENV)/.tests
 	$(PYTEST) -m 'not slow and not spark'
 
 test-slow: $(VENV)/.tests
-	$(PYTEST) -m 'slow and not spark and not needs and not repeats'
+	$(PYTEST) -m 'slow and not spark and not needs and not repeats and not adapters'
 
 test-programs: $(VENV)/.tests
 	TWIN_TEST_PROGRAMS_REQUIRED=1 $(PYTEST) -m 'needs and not spark'
@@ -33,6 +33,9 @@ test-repeats: $(VENV)/.tests
 
 test-spark: $(VENV)/.everything
 	TWIN_TEST_PROGRAMS_REQUIRED=1 $(BIN)/pytest -m spark
+
+test-adapters: $(VENV)/.everything
+	TWIN_TEST_PROGRAMS_REQUIRED=1 $(BIN)/pytest -m adapters
 
 test-datahub: $(VENV)/.tests
 	TWIN_TEST_DATAHUB=$${DATAHUB_URL:-docker} $(BIN)/pytest tests/contract
@@ -59,7 +62,7 @@ $(VENV)/.product: setup.py constraints.txt | $(BIN)/uv
 	$(call install,dbt)
 
 $(VENV)/.tests: EXTRAS = dbt,dev,duckdb,snowflake$(FEAST)
-$(VENV)/.everything: EXTRAS = dbt,dev,duckdb,snowflake,spark$(FEAST)
+$(VENV)/.everything: EXTRAS = dbt,dev,duckdb,snowflake,spark,bigquery,databricks,redshift$(FEAST)
 $(VENV)/.tests $(VENV)/.everything: setup.py constraints.txt | $(BIN)/uv
 	@echo "Installing Twin and its tests' needs into $(VENV)"
 	$(call install,$(EXTRAS))

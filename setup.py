@@ -8,6 +8,7 @@ VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "src/datahub_twin/__init__
 # Twin works with 1.12 too, but a fresh install must not pick it: one of its dependencies downloads a program while it
 # builds, which fails behind a proxy. Beside 1.12, install Twin without an extra.
 DBT = "dbt-core>=1.8,<1.12"
+DUCKDB = ["duckdb>=1.5,<2", "pytz"]
 
 setup(
     name="datahub-twin",
@@ -51,8 +52,13 @@ setup(
     ],
     extras_require={
         "dbt": [DBT, "dbt-postgres>=1.8,<2"],
-        "duckdb": [DBT, "dbt-duckdb>=1.8,<2", "duckdb>=1.5,<2", "pytz"],
-        "snowflake": [DBT, "dbt-snowflake>=1.8,<2", "snowflake-connector-python>=4,<5"],
+        "duckdb": [DBT, "dbt-duckdb>=1.8,<2", *DUCKDB],
+        "snowflake": [DBT, "dbt-snowflake>=1.8,<2", "snowflake-connector-python>=4,<5", *DUCKDB],
+        "bigquery": [DBT, "dbt-bigquery>=1.8,<2", *DUCKDB],
+        "databricks": [DBT, "dbt-databricks>=1.8,<2", *DUCKDB],
+        "redshift": [DBT, "dbt-redshift>=1.8,<2", *DUCKDB],
+        # For a manifest alone, which needs no dbt.
+        "emulated": DUCKDB,
         "spark": [DBT, "dbt-spark>=1.8,<2", "pyspark[connect]>=4,<5"],
         "feast": ["acryl-datahub[feast]>=1.7,<2", "feast[postgres]>=0.47,<1"],
         "dev": [
@@ -81,6 +87,7 @@ setup(
         "datahub_actions.action.plugins": ["twin = datahub_twin.plugin.action:TwinAction"],
         "datahub_twin.runners": [
             "duckdb = datahub_twin.runners.duckdb.runner:DuckdbRunner",
+            "emulated = datahub_twin.runners.emulated.runner:EmulatedRunner",
             "postgres = datahub_twin.runners.postgres.runner:PostgresRunner",
             "snowflake = datahub_twin.runners.snowflake.runner:SnowflakeRunner",
             "spark = datahub_twin.runners.spark.runner:SparkRunner",

@@ -1,6 +1,7 @@
 """Installs the linters that are no Python packages from conda-forge, into the folder that is named."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -12,3 +13,5 @@ async def main(folder):
 
 
 asyncio.run(main(sys.argv[1]))
+# rattler's threads may still be at work, and then crash an interpreter that is shutting down.
+os._exit(0)

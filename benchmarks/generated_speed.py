@@ -9,18 +9,13 @@ experiments is: clone the database, apply the fault, `dbt run --select <source>+
 
 import argparse
 import json
-import os
 import random
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import yaml
+from projects import program, warehouse_server, write_profile
 
 from datahub_twin.processes import silence_telemetry
-from datahub_twin.runners.postgres.binaries import find_binaries
-from datahub_twin.runners.postgres.server import private_server
 from datahub_twin.scratch import scratch_folder
 
 DAY = "date '2024-01-01' + i % 700"
@@ -52,27 +47,15 @@ MODELS = {
 }  # fmt: skip
 
 
-def program(name, *arguments, cwd):
-    """Return its output, its seconds, and the peak megabytes of its largest process."""
-    started = time.perf_counter()
-    with subprocess.Popen([Path(sys.executable).parent / name, *arguments], cwd=cwd, stdout=subprocess.PIPE) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"{name} failed: {output.decode()}")
-    return output, time.perf_counter() - started, usage.ru_maxrss // 1024
-
-
-def write_project(folder, host, database):
-    output = {"type": "postgres", "host": host, "port": 5432, "user": "builder", "password": "builder", "threads": 2}
+def write_project(folder, server, database):
     files = {
         "dbt_project.yml": {"name": "shop", "profile": "shop", "version": "1.0"},
-        "profiles.yml": {"shop": {"target": "a", "outputs": {"a": {**output, "dbname": database, "schema": "marts"}}}},
         "models/sources.yml": {"sources": [{"name": "raw", "tables": [{"name": name} for name in SOURCES]}]},
     }
     (folder / "models").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_text(yaml.safe_dump(content))
+    write_profile(folder, server, database)
     for name, sql in MODELS.items():
         for other in MODELS:
             sql = sql.replace(f"<{other}>", f"{{{{ ref('{other}') }}}}")
@@ -91,7 +74,7 @@ def fill(server, folder, rows):
             count = 5000 if name == "products" else rows
             connection.execute(f"create table raw.{name} as select {listed} from generate_series(1, {count}) i")
         connection.execute("analyze")
-    write_project(folder / "dbt", server.address.parameters["host"], "shop")
+    write_project(folder / "dbt", server, "shop")
     program("dbt", "run", "--quiet", "--profiles-dir", ".", cwd=folder / "dbt")
 
 
@@ -102,13 +85,13 @@ def sweep(server, folder):
     (folder / "twin.yml").write_text(yaml.safe_dump({**config, "dbt": {"project_dir": "dbt", "profiles_dir": "dbt"}}))
     program("twin", "catalog", "ingest", cwd=folder)
     (folder / ".twin/rows.json").unlink(missing_ok=True)
-    output, seconds, megabytes = program("twin", "sweep", "--json", cwd=folder)
-    return [each["fault"] for each in json.loads(output)["experiments"] if each["status"] == "ran"], seconds, megabytes
+    ran = program("twin", "sweep", "--json", cwd=folder)
+    return [each["fault"] for each in json.loads(ran.output)["experiments"] if each["status"] == "ran"], ran
 
 
 def by_hand(server, folder, fault):
     started, project = time.perf_counter(), folder / "dbt"
-    write_project(project, server.address.parameters["host"], "clone")
+    write_profile(project, server, "clone")
     with server.address.connect() as connection:
         connection.execute("create database clone template shop owner builder")
     with server.address.changed(dbname="clone").connect() as connection:
@@ -127,19 +110,17 @@ def main():
     parser.add_argument("--baseline", type=int, default=3, help="how many experiments to run by hand")
     options = parser.parse_args()
     silence_telemetry()
-    with private_server(find_binaries()) as server, scratch_folder("benchmark") as scratch:
-        with server.address.connect() as connection:
-            connection.execute("create role builder login password 'builder'")
+    with warehouse_server() as server, scratch_folder("benchmark") as scratch:
         for rows in (options.rows // 10, options.rows):
             folder = scratch / str(rows)
             fill(server, folder, rows)
-            faults, seconds, megabytes = sweep(server, folder)
-            print(f"{rows:,} rows: {len(faults)} experiments in {seconds:.1f} s, with {megabytes} MB", flush=True)
+            faults, ran = sweep(server, folder)
+            print(f"{rows:,} rows: {len(faults)} experiments in {ran.seconds:.1f} s, {ran.megabytes} MB", flush=True)
         nulls = [fault for fault in faults if fault["kind"] == "null_column"]
         each = [by_hand(server, folder, fault) for fault in random.Random(1).sample(nulls, options.baseline)]
     baseline = sum(each) / len(each)
     print(f"By hand: {baseline:.1f} s an experiment ({len(each)}, from {min(each):.1f} to {max(each):.1f} s)")
-    print(f"The sweep has {baseline * len(faults) / seconds:.0f} times that rate")
+    print(f"The sweep has {baseline * len(faults) / ran.seconds:.0f} times that rate")
 
 
 if __name__ == "__main__":

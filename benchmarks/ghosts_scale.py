@@ -56,7 +56,11 @@ def measure(server: PrivateServer, count: int) -> None:
             for table in (table for database, table in tables if database == name):
                 connection.execute(f"create table {table} ({' int, '.join(COLUMNS)} int)")
     first, second = ({"url": address.url, "password": address.password} for address in databases.values())
-    settings = {"catalog": {"server": "local"}, "warehouse": first, "ghosts": {"warehouses": [second]}}
+    settings = {
+        "catalog": {"server": "local", "fast_mcp": False},
+        "warehouse": first,
+        "ghosts": {"warehouses": [second]},
+    }
     log = server.folder / "log"
 
     with (

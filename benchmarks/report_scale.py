@@ -44,7 +44,9 @@ ACTIONS = {
     "clear the search": ("#experiments input", ""),
     "reorder the experiments": ("#experiments select[aria-label=Order]", "Most damage first"),
     "draw the widest experiment": ("#experiments .picker li button", None),
-    "switch the predictor": ("#experiments input[type=radio]", None),
+    "switch the predictor": ("#experiments input[data-keep=column_lineage]", None),
+    "find an asset or a column": ("#search-view input", "layer3 column_1"),
+    "open its answers": ("#search-view a", None),
     "sort the ranking by name": ("#ranking th:nth-child(2) button", None),
     "open a table's matrix": ("#matrix .picker li:nth-child(2) button", None),
 }
@@ -108,7 +110,8 @@ def fill(folder: Path, assets: int, count: int) -> None:
 def write(folder: Path) -> Path:
     subprocess.run([sys.executable, "-m", "datahub_twin", "report"], cwd=folder, check=True, capture_output=True)
     used, page = resource.getrusage(resource.RUSAGE_CHILDREN), folder / "twin-report" / "report.html"
-    print(f"twin report: {used.ru_utime + used.ru_stime:.1f} s of CPU, a page of {page.stat().st_size / 1e6:.1f} MB")
+    cost = f"{used.ru_utime + used.ru_stime:.1f} s of CPU and {used.ru_maxrss // 1024} MB"
+    print(f"twin report: {cost}, a page of {page.stat().st_size / 1e6:.1f} MB")
     return page
 
 

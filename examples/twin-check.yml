@@ -1,5 +1,6 @@
-# A gate for pull requests to a dbt project. Copy it to .github/workflows/.
-# It expects twin.yml and profiles.yml at the repository's root, beside dbt_project.yml.
+# A gate for pull requests to a dbt project that needs no secret, since the warehouse is emulated.
+# Copy it to .github/workflows/. It expects twin.yml at the repository's root, beside dbt_project.yml, as written by:
+#   twin init --emulate bigquery --dbt-project . --catalog local
 # Set the repository variable TWIN_SOURCE to where your copy of Twin is: git+https://<host>/<path>@<commit>, or the URL
 # of a wheel. Twin is on no package index, so a package of its name there is somebody else's.
 name: Twin
@@ -11,18 +12,18 @@ permissions:
   contents: read
   pull-requests: write
 
-# A cancelled step is killed within seconds, too soon to drop a shadow. So a new push waits for the run before it.
 concurrency:
   group: twin-${{ github.event.pull_request.number }}
-  cancel-in-progress: false
+  cancel-in-progress: true
+
+env:
+  # Or snowflake, databricks or redshift, as in twin.yml.
+  DIALECT: bigquery
 
 jobs:
   check:
-    # dbt runs the pull request's own macros, so a fork's must not get near the secrets.
-    if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
-    # Longer than its steps together, so that the cleaning always has its turn.
-    timeout-minutes: 60
+    timeout-minutes: 45
     steps:
       # This is the pull request merged into its base, so the first parent is the base.
       - uses: actions/checkout@v5
@@ -35,33 +36,30 @@ jobs:
           python-version: "3.11"
 
       - name: Install Twin, and the packages of both versions
-        id: install
-        timeout-minutes: 10
         env:
           TWIN_SOURCE: ${{ vars.TWIN_SOURCE }}
         run: |
-          pip install "datahub-twin[dbt] @ ${TWIN_SOURCE:?Set the repository variable TWIN_SOURCE}"
+          pip install "datahub-twin[$DIALECT] @ ${TWIN_SOURCE:?Set the repository variable TWIN_SOURCE}"
           git worktree add --detach "$RUNNER_TEMP/base" HEAD^1
           dbt deps
           (cd "$RUNNER_TEMP/base" && dbt deps)
 
-      - name: Build the change in a copy of the warehouse
-        timeout-minutes: 30
-        env:
-          DATAHUB_GMS_TOKEN: ${{ secrets.DATAHUB_GMS_TOKEN }}
-          WAREHOUSE_PASSWORD: ${{ secrets.WAREHOUSE_PASSWORD }}
+      - name: Fill the local catalog from the base
+        run: |
+          cp twin.yml "$RUNNER_TEMP/base"
+          twin catalog ingest --config "$RUNNER_TEMP/base/twin.yml"
+          mv "$RUNNER_TEMP/base/.twin" .twin
+
+      - name: Build the change in the emulated warehouse
         run: twin check --base "$RUNNER_TEMP/base" --verify --out "$RUNNER_TEMP/twin.md"
 
-      - name: Remove any shadow that was left behind
-        if: ${{ always() && steps.install.outcome == 'success' }}
-        timeout-minutes: 10
-        env:
-          DATAHUB_GMS_TOKEN: ${{ secrets.DATAHUB_GMS_TOKEN }}
-          WAREHOUSE_PASSWORD: ${{ secrets.WAREHOUSE_PASSWORD }}
-        run: twin clean
+      - name: Show the result in the job's summary
+        if: ${{ !cancelled() }}
+        run: if [ -f "$RUNNER_TEMP/twin.md" ]; then cat "$RUNNER_TEMP/twin.md" >> "$GITHUB_STEP_SUMMARY"; fi
 
       - name: Post the comment, or update the earlier one
-        if: ${{ !cancelled() }}
+        # A fork's token may not write, so its result is in the job's summary alone.
+        if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}

@@ -1,5 +1,6 @@
 """Names of relations and columns, and the rule for matching them across systems."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
@@ -78,9 +79,16 @@ def is_in(schemas: Collection[str], name: RelationName) -> bool:
 
 def matching(name: str, known: Iterable[str]) -> list[str]:
     """Return the exact match; else all that differ from `name` only in letter case; else in spaces at the ends too."""
+    known = list(known)
+    if name in known:
+        return [name]
     folded = name.casefold()
     bare = folded.strip()
     alike = sorted(candidate for candidate in known if candidate.casefold().strip() == bare)
-    if name in alike:
-        return [name]
     return [candidate for candidate in alike if candidate.casefold() == folded] or alike
+
+
+def singulars(table: str) -> set[str]:
+    """What one row of a table may be called, in folded case: `categories` gives `category`, among others."""
+    name = table.casefold()
+    return {name, name.removesuffix("s"), name.removesuffix("es"), re.sub("ies$", "y", name)}

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     """`1 test`, `1,200 tests`."""
@@ -20,3 +22,17 @@ def listed(items: Iterable[Item], most: int = 3, show: Callable[[Item], str] = s
     """`a, b, c and 7 more`."""
     every = list(items)
     return f"{', '.join(map(show, every[:most]))} {and_more(len(every), most)}".rstrip()
+
+
+def duration(seconds: float) -> str:
+    """`1h 30m`, or `0s`."""
+    parts, left = [], round(seconds)
+    for unit, size in _UNITS:
+        amount, left = divmod(left, size)
+        if amount:
+            parts.append(f"{amount}{unit}")
+    return " ".join(parts) or "0s"
+
+
+def emulated_notice(warehouse: str) -> str:
+    return f"Warehouse: {warehouse} was emulated on DuckDB, with generated rows."

@@ -1,6 +1,7 @@
 """The gate without a warehouse: two manifests or a list of names, a baseline, and the comment."""
 
 import json
+from functools import reduce
 
 import pytest
 from click.testing import CliRunner
@@ -58,16 +59,31 @@ def run(tmp_path, monkeypatch):
 
 @pytest.fixture
 def pull_request(run, tmp_path):
-    """Takes, for each model, what to replace by what; None removes the model. The head is for another target."""
+    """Takes, for each model, what to replace by what; None removes the model. The head is for another target.
 
-    def check(*flags, macros=MACROS, **edits):
+    `both` and `after` are merged into the two manifests, and into the head's.
+    """
+
+    def check(*flags, macros=MACROS, both=None, after=None, **edits):
         models = {name: code for name, code in MODELS.items() if edits.get(name, ()) is not None}
         models |= {name: MODELS.get(name, "").replace(*edit) for name, edit in edits.items() if edit}
         base = manifest(tmp_path / "base.json", MODELS, macros=MACROS)
         head = manifest(tmp_path / "head.json", models, schema="ci_42", macros=macros)
+        for path, patches in ((base, [both]), (head, [both, after])):
+            path.write_text(json.dumps(reduce(patched, filter(None, patches), json.loads(path.read_text()))))
         return run("--base", base, "--head", head, *flags)
 
     return check
+
+
+def patched(document, patch):
+    if not (isinstance(document, dict) and isinstance(patch, dict)):
+        return patch
+    return document | {key: patched(document.get(key), value) for key, value in patch.items()}
+
+
+def model(name, **fields):
+    return {"nodes": {f"model.shop.{name}": fields}}
 
 
 def outcome(result):
@@ -83,7 +99,7 @@ ALIAS = ("select", "{{ config(alias='keys') }} select")
 CASES = {
     "nothing": ({}, set(), {}),
     "a comment": ({"stg": ("select", "-- tidy\nselect")}, {"stg edited"}, {}),
-    "a new column": ({"stg": ("id,", "id, 1 as one,")}, {"stg.one added"}, {}),
+    "a new column": ({"stg": ("id,", "id, 1 as one,")}, {"stg.one added"}, {"wide": "changed"}),
     "a new model": ({"new": ("", "select 1 as one")}, {"ci_42.new added"}, {}),
     "a column that only filters": ({"stg": (" status,", "")}, {"stg.status removed"}, BROKEN),
     "a rename": ({"stg": ("as amt", "as usd")}, {"stg.amt renamed to usd"}, BROKEN),
@@ -112,6 +128,196 @@ CASES = {
 def test_changes_and_their_victims(pull_request, case):
     edits, changes, victims = CASES[case]
     assert outcome(pull_request("--json", **edits)) == (changes, victims)
+
+
+def contract(**types):
+    columns = {name: {"name": name, "data_type": kind} for name, kind in types.items()}
+    return model("ids", config={"contract": {"enforced": True}}, columns=columns)
+
+
+def resource(kind, name, parent=None, section="nodes", **fields):
+    key, parents = f"{kind}.shop.{name}", [f"model.shop.{parent}"] if parent else []
+    return {
+        section: {
+            key: {"unique_id": key, "resource_type": kind, "name": name, "depends_on": {"nodes": parents}, **fields}
+        }
+    }
+
+
+def reader(sql):
+    fields = {
+        "schema": "public",
+        "raw_code": sql.replace("IDS", "{{ ref('ids') }}"),
+        "config": {"materialized": "view"},
+    }
+    return resource("model", "use", "ids", **fields)
+
+
+def macro(name, package="shop", **fields):
+    return {"macros": {f"macro.{package}.{name}": {"package_name": package, "macro_sql": "{{ sql }}", **fields}}}
+
+
+UNIQUE = resource("test", "unique_note", "wide", test_metadata={"name": "unique", "kwargs": {"column_name": "note"}})
+OTHER_NOTE = {"wide": ("*", "id, amt, status, 'x' as note")}
+WIDER = {"ids": ("id ", "id, status ")}
+ORDERS = {"sources": {"source.shop.shop.orders": {"meta": {"external_location": "new.csv"}}}}
+HOOK = [{"sql": "delete from {{ this }} where id < 0"}]
+INCREMENTAL = {"materialized": "incremental"}
+IN_ZONE = "select date_trunc('day', now(), '{}') as id"
+IDLE_READER = resource(
+    "model", "use", "wide", schema="public", config={"materialized": "view"},
+    raw_code="with w as (select id, amt + 1 as more from {{ ref('wide') }}) select id from w",
+)  # fmt: skip
+ALL_BELOW_ORDERS = dict.fromkeys(["stg", "rev", "ids", "wide", "handmade"], "changed") | {"chart:Revenue": "table_edge"}
+SETTINGS = {
+    "a description": ({"after": model("stg", description="x", config={"tags": ["a"], "meta": {"b": 1}})}, {}),
+    "a view becomes a table": ({"after": model("stg", config={"materialized": "table"})}, {}),
+    "incremental": ({"after": model("ids", config={"materialized": "incremental"})}, {"handmade": "changed"}),
+    "an unknown setting": ({"after": model("ids", config={"shuffle": True})}, {"handmade": "changed"}),
+    "an unknown field of a model that nothing reads": ({"after": model("wide", novel=1)}, {"wide": "build"}),
+    "an unknown kind of resource": ({"after": resource("gadget", "g", section="gadgets")}, {"gadget:g": "build"}),
+    "a hook": ({"after": model("wide", config={"post-hook": [{"sql": "delete from x"}]})}, {"wide": "values"}),
+    "a hook that does nothing": ({"after": model("ids", config={"post-hook": [{"sql": "analyze {{ this }}"}]})}, {}),
+    "a project's hook": ({"after": resource("operation", "end-0", raw_code="drop table x")}, {"hook:end-0": "values"}),
+    "a macro that nothing calls": ({"after": macro("spare")}, {}),
+    "a materialization": (
+        {"both": model("ids", config={"materialized": "table"}), "after": macro("materialization_table_default")},
+        {"handmade": "changed"},
+    ),
+    "a source's file": ({"after": ORDERS}, ALL_BELOW_ORDERS),
+    "a source's table": ({"after": {"sources": {"source.shop.shop.orders": {"identifier": "old"}}}}, ALL_BELOW_ORDERS),
+    "a contract that holds": ({"after": contract(id="numeric")}, {}),
+    "a contract's type": (
+        {"both": contract(id="numeric"), "after": contract(id="text")},
+        {"ids": "failed", "handmade": "blocked"},
+    ),
+    "a column beyond it": ({"both": contract(id="numeric"), **WIDER}, {"ids": "failed", "handmade": "blocked"}),
+    "a new test": ({"after": UNIQUE}, {"test:unique_note": "values"}),
+    "a tested column": ({"both": UNIQUE, **OTHER_NOTE}, {"test:unique_note": "values"}),
+    "an untested column": (OTHER_NOTE, {}),
+    "a unit test": ({"both": resource("unit_test", "u", "wide", "unit_tests"), **OTHER_NOTE}, {"test:u": "build"}),
+    "a misspelt column that nothing reads": ({"wide": ("*", "*, nope")}, {"wide": "build"}),
+    "a new column, read by name": ({"both": reader("select id from IDS"), **WIDER}, {}),
+    "a new column in a union": ({"both": reader("select * from IDS union all select 1"), **WIDER}, {"use": "failed"}),
+    "a new column of a taken name": (
+        {"both": reader("select status from IDS i join public.orders o on o.id = i.id"), **WIDER},
+        {"use": "failed"},
+    ),
+    "a new column in a natural join": (
+        {"both": reader("select note from IDS natural join public.orders"), **WIDER},
+        {"use": "changed"},
+    ),
+    "columns in another order": ({"stg": ("status, note", "note, status")}, {"wide": "changed"}),
+    "a column goes above a table edge": ({"rev": ("as total", "as sum")}, {"chart:Revenue": "table_edge"}),
+    "a macro changes a model that nothing reads": (
+        {
+            "both": resource("model", "use", schema="public", raw_code="select {{ n() }} as n", package_name="shop",
+                             depends_on={"macros": ["macro.shop.n"]})
+            | macro("n", macro_sql="{% macro n() %}1{% endmacro %}"),
+            "after": macro("n", macro_sql="{% macro n() %}2{% endmacro %}"),
+        },
+        {"use": "changed"},
+    ),
+    "a setting that is called like one of dbt's fields": (
+        {"after": model("ids", config={"primary_key": "id"})},
+        {"handmade": "changed"},
+    ),
+    "a hook moves before the build": (
+        {"both": model("wide", config={"post-hook": HOOK}),
+         "after": model("wide", config={"post-hook": [], "pre-hook": HOOK})},
+        {"wide": "values"},
+    ),
+    "a new model takes a source's name": (
+        {"after": resource("model", "new", schema="public", alias="orders", raw_code="select 1 as id")},
+        {"stg": "failed", **dict.fromkeys(["rev", "ids", "wide", "handmade", "chart:Revenue"], "blocked")},
+    ),
+    "a new model takes the name of a table that dbt does not know": (
+        {"both": reader("select id from public.handmade"),
+         "after": resource("model", "handmade", schema="public", raw_code="select 1 as id")},
+        {"use": "changed"},
+    ),
+    "a model moves to the name of one that goes": (
+        {"ids": None, "after": model("wide", schema="public", alias="ids")},
+        {"handmade": "changed"},
+    ),
+    "an incremental model moves, and so starts afresh": (
+        {"both": model("stg", config=INCREMENTAL), "stg": ALIAS},
+        {name: effect for name, effect in ALL_BELOW_ORDERS.items() if name != "stg"},
+    ),
+    "a new column that an incremental model ignores": (
+        {"both": model("ids", config=INCREMENTAL), **WIDER, "new": ("", "select status from {{ ref('ids') }}")},
+        {"ci_42.new": "build"},
+    ),
+    "a new column that it appends": (
+        {"both": model("ids", config=INCREMENTAL | {"on_schema_change": "append_new_columns"}), **WIDER,
+         "new": ("", "select status from {{ ref('ids') }}")},
+        {},
+    ),
+    "another type in what an incremental model holds": (
+        {"both": model("wide", config=INCREMENTAL), "wide": ("*", "id, upper(note) as amt, status, note")},
+        {"wide": "build"},
+    ),
+    "another type, in an expression that no result needs": (
+        {"both": IDLE_READER, "wide": ("*", "id, upper(note) as amt, status, note")},
+        {"use": "build"},
+    ),
+    "the same type there": ({"both": IDLE_READER, "wide": ("*", "id, -amt as amt, status, note")}, {}),
+    "an argument that sqlglot drops": (
+        {"both": model("ids", raw_code=IN_ZONE.format("UTC")), "after": model("ids", raw_code=IN_ZONE.format("CET"))},
+        {"handmade": "changed"},
+    ),
+    "a unit test expects a null": (
+        {"both": resource("unit_test", "u", "wide", "unit_tests", expect={"rows": [{"id": 1}]}),
+         "after": {"unit_tests": {"unit_test.shop.u": {"expect": {"rows": [{"id": 1, "amt": None}]}}}}},
+        {"test:u": "build"},
+    ),
+    "a unit test of an ephemeral model": (
+        {"both": resource("unit_test", "u", "eph", "unit_tests"), "eph": ("id,", "id, 1 as one,")},
+        {"test:u": "build"},
+    ),
+    "a unit test's input becomes ephemeral": (
+        {"both": resource("unit_test", "u", "wide", "unit_tests"),
+         "after": model("stg", config={"materialized": "ephemeral"})},
+        {"test:u": "build", "wide": "changed", "handmade": "changed", "chart:Revenue": "table_edge"},
+    ),
+    "a default selector": (
+        {"after": {"selectors": {"few": {"default": True, "definition": {"method": "tag", "value": "a"}}}}},
+        {"selector:default": "build"},
+    ),
+    "a selector that must be asked for": ({"after": {"selectors": {"few": {"definition": "tag:a"}}}}, {}),
+    "a function goes that a model calls by its name": (
+        {"both": resource("function", "sum", section="functions"), "after": {"functions": None}},
+        {"function:sum": "build", "chart:Revenue": "table_edge"},
+    ),
+    "a kind of resource that Twin does not know goes": (
+        {"both": resource("gadget", "g", section="gadgets"), "after": {"gadgets": None}},
+        {"gadget:g": "build"},
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", SETTINGS)
+def test_what_is_not_known_to_be_harmless_is_a_finding(pull_request, case):
+    edits, victims = SETTINGS[case]
+    findings = json.loads(pull_request("--json", **edits).stdout)["findings"]
+    assert {f["victim"].removeprefix("public."): f["doubt"] or f["outcome"] for f in findings} == victims
+
+
+def test_a_test_that_goes_is_listed_and_has_no_victim(pull_request):
+    unit_test = resource("unit_test", "u", "wide", "unit_tests")
+    assert outcome(pull_request("--json", both=unit_test, after={"unit_tests": None})) == ({"test:u removed"}, {})
+
+
+def test_a_victim_known_by_a_table_edge_may_be_affected(pull_request):
+    result = pull_request(rev=("as total", "as sum"))
+    assert (result.exit_code, "| `chart:Revenue` | may be affected |" in result.stdout) == (1, True)
+
+
+def test_an_entry_of_the_first_release_still_holds_and_only_for_its_own_change(pull_request, tmp_path):
+    change = {"kind": "changed", "asset": "public.rev", "column": "total", "definition": "a3bf0234d292a0d9"}
+    accepted = [{"change": change, "victim": "chart:Revenue", "breaks": False}]
+    (tmp_path / "twin-baseline.json").write_text(json.dumps({"version": 1, "accepted": accepted}))
+    assert [pull_request(rev=("sum(amt)", f"{factor} * sum(amt)")).exit_code for factor in (2, 3)] == [0, 1]
 
 
 def test_compiled_sql_serves_where_jinja_needs_dbt_and_shows_a_variable(run, tmp_path):

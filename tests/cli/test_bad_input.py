@@ -2,11 +2,13 @@
 
 import json
 import logging
+import re
 import signal
 import socket
 import subprocess
 import sys
 
+import click
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -71,6 +73,12 @@ def test_help_imports_nothing_heavy():
     *text, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert {"demo", "sweep", "ghosts", "clean"} <= set(" ".join(text).split())
     assert not {"datahub", "dbt", "mcp", "networkx", "psycopg", "pydantic", "rich", "sqlglot"} & set(modules.split())
+
+
+def test_help_lists_each_command_once_under_a_purpose():
+    text = program.get_help(click.Context(program))
+    assert sorted(re.findall(r"(?m)^  ([a-z]+)  +[A-Z]", text)) == sorted(program.commands)
+    assert re.search(r"Publish to DataHub:\n  write .*\n  prove .*\n  unwrite ", text)
 
 
 def test_every_command_takes_config_and_json():

@@ -1,6 +1,11 @@
 """The servers that the contract is held against: the local catalog always, and DataHub itself on request.
 
 TWIN_TEST_DATAHUB is a server's URL, with TWIN_TEST_DATAHUB_TOKEN if it needs one, or `docker` to start one.
+
+Each test makes a platform instance of its own, and deletes its datasets. The definitions `twin.*` and
+`twin_contract.tier` stay, as does the offset of the pipeline `twin-contract`. One test soft-deletes `twin.estate` for a
+few seconds, and every write takes Twin's search filters off. A test that passes locally and fails on DataHub shows
+where the local catalog is wrong, and Twin probably with it.
 """
 
 import os

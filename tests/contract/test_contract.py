@@ -104,7 +104,7 @@ def test_only_a_synchronous_write_is_told_of_its_refusal(shop):
 def test_a_drill_shows_as_an_assertion_and_incidents_and_none_of_it_wakes_the_action(workspace, shop):
     log = ChangeLog(shop.catalog)
     workspace.ledger.record(drill())
-    assert api.write(workspace).entities_written == {"assertion": 1, "incident": 2}
+    assert api.write(workspace).entities_written == {"assertion": 1, "incident": 2, "document": 3}
     assert api.prove(workspace).holds
     (incident,) = until(lambda: shop.active_on(shop.ids))
 

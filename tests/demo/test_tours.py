@@ -119,16 +119,18 @@ def test_a_second_run_in_the_same_folder_tells_the_story_and_its_next_steps_work
     top = commerce.printed["rank"]["assets"][0]["asset"]
     told = (
         'relation "raw.shipments" does not exist',
-        "column_lineage missed",
-        top,
+        "column lineage misses chart:Cash balance and 7 more",
+        f"The most fragile asset is {top}",
         "Witness in",
         "GHOSTED",
         "Proved",
         "local catalog",
     )
     assert [part for part in told if part not in text] == []
+    assert "recall" not in text
     again.configure("catalog", fast_mcp=True)
-    steps = [shlex.split(line)[1:] for line in text.splitlines() if line.startswith(("  twin rank", "  twin run"))]
-    assert len(steps) == 2
-    for step in steps:
+    steps = [shlex.split(line, comments=True)[1:] for line in text.splitlines() if line.startswith("  twin ")]
+    assert [step[0] for step in steps] == ["impact", "why", "repair", "run", "sweep"]
+    # The others take long, and tests/docs runs their like.
+    for step in steps[:2]:
         assert run_twin(*step, cwd=again.folder)

@@ -1,5 +1,6 @@
 """The MCP client: bad connections, and a server that fails."""
 
+import json
 import os
 import signal
 import subprocess
@@ -15,6 +16,8 @@ from datahub_twin.errors import CatalogError
 from datahub_twin.estate import tools
 from datahub_twin.estate.aspects import read_aspects
 from datahub_twin.estate.mcp_client import McpClient
+from datahub_twin.estate.model import Scope
+from datahub_twin.estate.reader import Reader
 from datahub_twin.local.server import LocalCatalog
 from tests.support.catalog import Catalog, dataset_urn
 from tests.support.commands import TWIN
@@ -97,3 +100,23 @@ def test_a_signal_leaves_no_server_behind(scoped, tmp_path, number):
         twin.send_signal(number)
         assert twin.stderr.read().endswith("Interrupted.\n")
     assert not is_running(int(children[0]))
+
+
+def test_the_stock_server_sends_the_same_requests_and_gives_the_same_estate(scoped):
+    orders = scoped.table("public.orders")
+    revenue = scoped.table("public.revenue", view_sql="select id from orders")
+    scoped.catalog.lineage(revenue, [orders], {"id": [(orders, "id")]})
+    scoped.catalog.chart(scoped.instance, [revenue])
+    scoped.catalog.query(scoped.instance, "select id from public.revenue", [revenue])
+
+    def read(mcp):
+        exchanges = []
+        scoped.relay.spoil = exchanges.append
+        estate = Reader(mcp, Scope("postgres", scoped.instance)).read().estate
+        return estate, {json.dumps([e.path, e.request]) for e in exchanges if e.from_mcp and e.request}
+
+    with closing(McpClient(scoped.mcp.connection, fast=False)) as stock:
+        stock.call("search")
+        estate, requests = read(stock)
+    assert read(scoped.mcp) == (estate, requests)
+    assert any("GetEntity" in request for request in requests)

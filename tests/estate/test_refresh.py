@@ -62,7 +62,7 @@ def test_a_refresh_reads_only_what_was_touched(scoped):
     reading = scoped.reader().read()
     scoped.catalog.tags(tables[0], "gold")
     fresh = scoped.reader(reading).refresh({tables[0]: ["globalTags"], "urn:li:tag:gold": [], "not a URN": []})
-    assert (fresh.calls, fresh.provisional) == ({"get_aspect_history": 2}, frozenset())
+    assert (fresh.calls, fresh.provisional) == ({"get_aspect_history": 1}, frozenset())
     assert fresh.estate.assets["raw.t0"].tags == ("urn:li:tag:gold",)
     assert scoped.reader(reading).refresh({}).estate == reading.estate
 

@@ -105,3 +105,13 @@ def test_dbt_tests_are_found_where_the_index_does_not_name_their_dataset(scoped,
     scoped.catalog.soft_delete(tests.pop())
     assert scoped.catalog.search("ASSERTION", ("entity", [orders])) == (set(), 0)
     assert list(scoped.estate().assets["raw.orders"].assertions) == tests
+
+
+def test_more_definitions_of_views_than_one_page_holds_cost_no_call_for_each_dataset(scoped):
+    orders = scoped.table("raw.orders")
+    for number in range(51):
+        scoped.catalog.query(f"view_{scoped.instance}_{number}", "select 1", [orders])
+    assert "get_dataset_queries" not in scoped.reader().read().calls
+
+    scoped.catalog.query(f"weekly_{scoped.instance}", "select id from raw.orders", [orders])
+    assert [query.sql for query in scoped.estate().queries] == ["select id from raw.orders"]

@@ -87,7 +87,8 @@ def experiments(postgres, tmp_path_factory):
 def test_the_sweep_finds_what_a_rebuild_of_everything_finds(postgres, experiments, seed):
     estate = RandomEstate(seed)
     own = [found for found in experiments if found.asset.removeprefix("public.") in estate.names]
-    assert len(own) == 2 * (5 * len(COLUMNS) + 1)
+    read = {name for _, _, inputs in estate.views.values() for name in inputs}
+    assert len(own) == len(read - estate.views.keys()) * (5 * len(COLUMNS) + 1)
     with create_source(postgres).as_role("builder").connect() as connection:
         control = estate.rebuilt(connection)
         for found in own:

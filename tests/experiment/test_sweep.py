@@ -5,12 +5,16 @@ import shlex
 import pytest
 
 from datahub_twin.api import sweep
-from datahub_twin.api.experimenter import open_experimenter
+from datahub_twin.api.experimenter import experiment_inputs, open_experimenter
 from datahub_twin.cli.fault_options import scenario_from
 from datahub_twin.cli.run import run as run_command
 from datahub_twin.errors import InputError
+from datahub_twin.estate.model import Query
+from datahub_twin.experiment.prepared import prepare_shadow
 from datahub_twin.experiment.sweep import Budget, run_sweep
+from datahub_twin.experiment.unread_tables import NOTHING_READS_IT, question_of_a_sweep
 from datahub_twin.faults.kinds import KINDS
+from datahub_twin.names import RelationName
 from tests.support.experiments import estate_of, experimenter_on, workspace_on
 from tests.support.postgres import SHOP, create_source
 
@@ -118,6 +122,39 @@ def test_evidence_is_reused_until_its_data_or_its_sql_changes(postgres, tmp_path
     assert ran() == 2
     source.execute("create or replace view ids as select id, amt from orders")
     assert ran() == 5
+
+
+def test_a_table_that_nothing_reads_is_named_instead_of_swept(postgres, tmp_path, caplog):
+    caplog.set_level("INFO", "datahub_twin")
+    tables = ("idle", "viewed", "by_function", "queried", "in_broken_query", "claimed", "parent")
+    source = create_source(
+        postgres,
+        "".join(f"create table {name} as select 1 as n;" for name in tables)
+        + "create table child() inherits (parent); create view shown as select n from viewed union table parent;"
+        + "create function total() returns bigint language sql as 'select sum(n) from public.by_function';"
+        + "create view called as select total()",
+    )
+    texts = {"works": "select n from public.queried", "fails": "select nope from public.in_broken_query"}
+    queries = tuple(Query(f"urn:li:query:{name}", name, sql, ()) for name, sql in texts.items())
+    with workspace_on(source, tmp_path, estate_of([("public.claimed", "public.shown")], queries=queries)) as workspace:
+        result = sweep(workspace, kinds=["drop_relation"])
+        found = {e.asset.removeprefix("public."): e for e in result.experiments()}
+        assert found.keys() == {*tables, "child"} - {"idle"}
+        assert [(each.asset, each.reason) for each in result.not_swept] == [("public.idle", NOTHING_READS_IT)]
+        assert found["claimed"].grades["table_lineage"].false_alarms == ("public.shown",)
+        assert "Sweeping: 7 experiments" in caplog.text
+        assert "Starting again" not in caplog.text
+        assert sweep(workspace, kinds=["drop_relation"], select=["idle"]).ran == 1
+        inputs = experiment_inputs(workspace)
+        with prepare_shadow(inputs, None, question_of_a_sweep(inputs)) as prepared:
+            rows = {name: prepared.shadow.summarise(RelationName("public", name)).rows for name in tables}
+        assert rows == {**dict.fromkeys(tables, 1), "idle": 0}
+
+
+def test_a_warehouse_in_which_nothing_is_read_needs_no_experiment(postgres, tmp_path):
+    with workspace_on(create_source(postgres, SHOP), tmp_path) as workspace:
+        result = sweep(workspace)
+    assert (result.ran, [each.asset for each in result.not_swept]) == (0, ["public.custs", "public.orders"])
 
 
 def test_a_budget_leaves_the_rest_to_the_next_sweep(source, tmp_path):

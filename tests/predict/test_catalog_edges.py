@@ -62,7 +62,7 @@ def test_a_stored_view_cannot_lose_a_column_of_its_star():
     [
         (None, "No SQL"),
         ("select from from", "Not modelled (SQL that does not parse)"),
-        ("select amt as x from orders tablesample system (5)", "Not modelled (PIVOT or TABLESAMPLE)"),
+        ("select amt as x from orders tablesample system (5)", "Not modelled (TABLESAMPLE)"),
     ],
 )
 def test_without_usable_sql_the_edges_decide_and_the_prediction_says_so(sql, cause):

@@ -42,7 +42,7 @@ def test_a_passing_failure_of_any_request_changes_nothing(open_workspace, shop, 
             failure(exchange)
 
     relay.spoil = the_first_of_each_kind
-    assert api.write(workspace).entities_written == {"assertion": 1, "incident": 2}
+    assert api.write(workspace).entities_written == {"assertion": 1, "incident": 2, "document": 3}
     assert seen[WRITE] > 1 and api.prove(workspace).holds
     (assertion,) = shop.own("assertion")
     assert len(shop.runs(assertion)) == 1

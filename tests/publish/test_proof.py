@@ -25,7 +25,7 @@ def test_what_was_written_is_proved_over_mcp(open_workspace, shop, catalog):
 
     proof = api.prove(workspace)
     assert proof.holds
-    assert proof.checked == sum(len(catalog.properties(urn)) for urn in shop.urns) + 3
+    assert proof.checked == sum(len(catalog.properties(urn)) for urn in shop.urns) + 6
     assert workspace.mcp.calls["get_aspect_history"] == calls + 1
 
 

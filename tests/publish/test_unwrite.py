@@ -34,7 +34,7 @@ def test_write_unwrite_write(written, shop):
     counted = api.unwrite(workspace, dry_run=True)
     assert traces(shop) == before
     assert api.unwrite(workspace) == counted
-    assert counted.entities_deleted == {"assertion": 1, "incident": 2}
+    assert counted.entities_deleted == {"assertion": 1, "incident": 2, "document": 3}
     assert traces(shop) == {}
     assert not api.prove(workspace).holds
     assert api.unwrite(workspace).urns_changed == 0
@@ -73,7 +73,7 @@ def test_values_and_incidents_are_found_before_search_knows_them(written, open_w
     shop = lone_shop(index_lag=3600)
     written(shop, assertions=False)
     result = api.unwrite(open_workspace(shop, "a new workspace"))
-    assert (result.urns_changed, result.entities_deleted) == (4, {"incident": 2})
+    assert (result.urns_changed, result.entities_deleted) == (4, {"incident": 2, "document": 3})
     assert traces(shop) == {}
 
 

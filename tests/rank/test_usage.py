@@ -61,6 +61,7 @@ def test_each_call_counts_once_for_each_relation_that_it_reads(source, tmp_path)
     ):
         source.execute(statement)
     with open_workspace(source.warehouse, tmp_path) as workspace:
+        assert "public.orders" in api.profile(workspace).tables
         counts = {str(name): count for name, count in workspace.runner.query_counts().items() if count}
     assert counts == {"public.orders": 3, "public.custs": 1, "public.Fx": 1, "log.events": 2}
 

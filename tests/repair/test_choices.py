@@ -8,23 +8,18 @@ from datahub_twin.repair.declarations import types_differ
 
 def test_reach_outweighs_the_number_of_faults():
     catches = {"many": {"a", "b"}, "far": {"c"}}
-    assert cover([["many", "far"]], catches, {"a": 1, "b": 1, "c": 9}) == ["far", "many"]
+    assert cover(["many", "far"], catches, {"a": 1, "b": 1, "c": 9}) == ["far", "many"]
 
 
 def test_a_test_that_later_ones_make_redundant_is_dropped():
     catches = {"middle": set("bcde"), "left": set("abc"), "right": set("def")}
-    assert cover([list(catches)], catches, dict.fromkeys("abcdef", 1)) == ["left", "right"]
+    assert cover(list(catches), catches, dict.fromkeys("abcdef", 1)) == ["left", "right"]
 
 
-def test_the_second_tier_serves_only_for_the_rest():
-    catches = {"plain": {"a"}, "same": {"a"}, "rest": {"b"}}
-    assert cover([["plain"], ["same", "rest"]], catches, {"a": 2, "b": 1}) == ["plain", "rest"]
-
-
-@given(st.lists(st.sets(st.sampled_from("abcdefgh")), max_size=12), st.integers(0, 12))
-def test_all_that_can_be_caught_is_and_every_test_is_needed(sets, split):
+@given(st.lists(st.sets(st.sampled_from("abcdefgh")), max_size=12))
+def test_all_that_can_be_caught_is_and_every_test_is_needed(sets):
     catches, names = dict(enumerate(sets)), list(range(len(sets)))
-    chosen = cover([names[:split], names[split:]], catches, {fault: ord(fault) for fault in "abcdefgh"})
+    chosen = cover(names, catches, {fault: ord(fault) for fault in "abcdefgh"})
     assert set().union(*(catches[test] for test in chosen)) == set().union(*sets)
     for test in chosen:
         assert catches[test].difference(*(catches[other] for other in chosen if other != test))

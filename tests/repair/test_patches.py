@@ -66,7 +66,9 @@ def test_nothing_behind_a_link_or_outside_can_be_changed(tmp_path):
 def test_the_body_fits_github_and_names_stay_text():
     name = "<b>x</b>|`@all\n" + "é" * 300
     fault = {"kind": "null_column", "asset": name, "column": "c"}
-    test = ProposedTest(kind="not_null", asset=name, columns=("c",), file="f", rows=1, catches=(fault,) * 3, reach=1)
+    test = ProposedTest(
+        kind="not_null", asset=name, columns=("c",), file="f", rows=1, catches=(fault,), reach=1, hurt=(name,) * 3
+    )
     body = pull_request_body(Findings(tests=(test,) * 500))
     assert len(body.encode()) <= GITHUB_LIMIT
     assert "... and 480 more." in body

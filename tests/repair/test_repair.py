@@ -97,7 +97,7 @@ def done(postgres, tmp_path_factory):
     git(root / "repo", "init")
     before = contents(project)
     with workspace_on(create_source(postgres, WAREHOUSE), root, dbt={"project_dir": project}) as workspace:
-        result = repair(workspace, root / "out", settings=RepairConfig(allow_values="*.STATUS"))
+        result = repair(workspace, root / "out", settings=RepairConfig(allow_values="*.STATUS", on_few_rows=True))
     patched = shutil.copytree(root / "repo", root / "patched") / "analytics"
     git(patched, "apply", *sorted(result.folder.glob("*.patch")))
     return Done(result, project, before, patched)
@@ -105,7 +105,7 @@ def done(postgres, tmp_path_factory):
 
 def test_the_project_is_only_read_and_each_patch_applies_alone(done):
     assert contents(done.project) == done.before
-    assert len(done.result.patches) == 3
+    assert len(done.result.patches) == 2
     for patch in done.result.patches:
         git(done.project, "apply", "--check", done.result.folder / patch.name)
 
@@ -121,18 +121,25 @@ def test_the_file_keeps_its_ways(done):
     assert b"      tests: [not_null, unique]\r\n" in raw
 
 
-def test_one_test_below_stands_for_several_at_the_source(done):
-    test = done.test("not_null", "public.lines", "total")
-    assert {fault["column"] for fault in test.catches} == {"price", "units"}
-    assert test.file == "models/_models.yml"
-    assert not [t for t in done.result.findings.tests if t.columns[0] in ("price", "units", "unread")]
+def test_a_test_stands_on_the_faulted_column_although_one_below_would_catch_two_faults(done):
+    for column in ("price", "units"):
+        shares = {fault.get("share", 1) for fault in done.test("not_null", "public.orders", column).catches}
+        assert shares == {0.05, 1}
+    assert not [test for test in done.result.findings.tests if test.asset in ("public.lines", "public.ratio")]
+    assert not [test for test in done.result.findings.tests if "unread" in test.columns]
 
 
-def test_a_model_of_few_rows_is_no_place_for_a_test_that_a_source_can_take(done):
-    """`not_null` on the one row of `ratio` would catch two faults at once."""
-    assert not [test for test in done.result.findings.tests if test.asset == "public.ratio"]
+def test_a_test_on_few_rows_comes_with_a_caution(done):
     assert done.test("not_null", "public.rates", "rate").rows == 3
     assert "passed on fewer than 30 rows" in (done.result.folder / "pr-body.md").read_text()
+
+
+def test_the_rationale_names_the_incident_and_who_is_hurt(done):
+    test = done.test("accepted_range", "public.orders", "price")
+    assert (test.detail, test.severity, test.hurt) == ("at most 1,000", "warn", ("public.lines",))
+    row = "| the values arrive 100 times as large, as when the unit changes | `public.lines` |"
+    assert row in (done.result.folder / "pr-body.md").read_text()
+    assert (done.patched / test.file).read_text().startswith("{{ config(severity='warn') }}")
 
 
 def test_the_report_needs_no_new_ranking(done):
@@ -145,12 +152,13 @@ def test_each_kind_of_fault_gets_its_kind_of_test(done):
     def kinds(*test):
         return {fault["kind"] for fault in done.test(*test).catches}
 
-    assert kinds("unique", "public.orders", "id") == {"duplicate_rows"}
-    assert kinds("unique_combination", "public.rates", "currency", "day") == {"duplicate_rows", "null_column"}
-    assert kinds("at_least_one", "public.orders", "coupon") == {"null_column"}
+    assert kinds("unique", "public.orders", "id") == {"duplicate_rows", "repeat_load"}
+    assert kinds("unique_combination", "public.rates", "currency", "day") == {"duplicate_rows"}
+    assert kinds("not_null_proportion", "public.orders", "coupon") == {"null_column"}
     assert kinds("accepted_values", "public.orders", "status") == {"unseen_value"}
     assert "drop_rows" in kinds("relationships", "public.orders", "cust_id")
-    assert kinds("freshness", "public.orders", "loaded_at") == {"freeze"}
+    assert kinds("freshness", "public.orders", "loaded_at") == {"freeze", "stall_source"}
+    assert kinds("row_count", "public.orders") == {"drop_rows"}
     assert done.test("freshness", "public.orders", "loaded_at").detail == "within 1 h"
 
 
@@ -164,8 +172,9 @@ def test_names_that_need_quotes_get_them(done):
 def test_values_enter_a_patch_only_where_allowed(done):
     written = contents(done.result.folder)
     assert not [name for name, raw in written.items() if b"-secret" in raw]
-    assert [name for name, raw in written.items() if b"paid" in raw] == ["02-models-sources.patch"]
-    assert "--allow-values" in done.why_silent("unseen_value", "secret")
+    assert [name for name, raw in written.items() if b"paid" in raw] == ["01-models-sources.patch"]
+    on_secret = {(test.kind, test.detail) for test in done.result.findings.tests if test.columns == ("secret",)}
+    assert on_secret == {("not_null", ""), ("distinct_count", "at most 2")}
 
 
 def test_a_package_is_left_alone_and_guarded_from_outside(done):
@@ -179,10 +188,9 @@ def test_what_the_project_has_wrong_is_declared_or_pointed_out(done):
     declared = {(found.kind, found.asset, found.column, found.value) for found in findings.declarations}
     assert {
         ("source", "public.bare", "", "source('shop', 'bare')"),
-        ("column", "public.bare", "weight", "integer"),
         ("type", "public.orders", "price", "numeric"),
     } <= declared
-    assert "unread" not in {found.column for found in findings.declarations}
+    assert "column" not in {found.kind for found in findings.declarations}
     assert {(a.kind, a.subject, a.place, a.detail) for a in findings.advice if a.kind != "not_patched"} == {
         ("no_ref", "public.bare", "models/sneaky.sql:3", "{{ source('shop', 'bare') }}"),
         ("no_such_column", "vanished", "models/sources.yml", ""),
@@ -198,11 +206,13 @@ def test_a_test_that_the_proof_refutes_is_dropped(done):
 def test_the_figures_add_up(done):
     findings = done.result.findings
     caught = {json.dumps(fault) for test in findings.tests for fault in test.catches}
-    assert findings.figures.silent_before - findings.figures.silent_after == len(caught)
-    assert findings.figures.silent_after == len(findings.uncaught)
+    both = (findings.figures, findings.whole_nulls)
+    realistic, whole = (each.silent_before - each.silent_after for each in both)
+    assert realistic + whole == len(caught)
+    assert whole == sum(fault["kind"] == "null_column" and "share" not in fault for fault in map(json.loads, caught))
+    assert sum(each.silent_after for each in both) == len(findings.uncaught)
     assert findings.figures_by_kind["duplicate_rows"].noticed_after == 1
-    assert findings.figures_by_kind["scale_values"].noticed_after == 0
-    assert f"Catch {len(caught)} silent faults with {len(findings.tests)} tests" in (
+    assert f"Catch {realistic} silent faults with {len(findings.tests)} tests" in (
         (done.result.folder / "pr-title.txt").read_text()
     )
 
@@ -211,9 +221,16 @@ def test_the_figures_add_up(done):
 def test_the_patched_project_does_what_was_promised(done, postgres, tmp_path):
     """A new sweep, which knows nothing of the repair, finds silent what the repair said would stay so."""
     with workspace_on(create_source(postgres, WAREHOUSE), tmp_path, dbt={"project_dir": done.patched}) as workspace:
-        again = repair(workspace, settings=RepairConfig(allow_values="*.status"))
-    assert again.patches == []
-    assert [left.fault for left in again.findings.uncaught] == [left.fault for left in done.result.findings.uncaught]
+        again = repair(workspace, settings=RepairConfig(allow_values="*.status", on_few_rows=True))
+    promised = done.result.findings.uncaught
+    newly_caught = [fault for test in again.findings.tests for fault in test.catches]
+    assert all(left.fault in newly_caught for left in promised if "has yet to declare" in left.why)
+    # Only a source that the patches have declared can take more tests now.
+    assert {test.asset for test in again.findings.tests} == {"public.bare"}
+    assert not again.findings.declarations
+    silent = [*newly_caught, *(left.fault for left in again.findings.uncaught)]
+    # A sweep loses the day by deleting rows, so a row count notices it there. The repair gives no credit for that.
+    assert sorted(map(str, silent)) == sorted(str(left.fault) for left in promised if left.fault["kind"] != "miss_load")
 
 
 def test_without_dbt_there_are_figures_and_no_patches(postgres, tmp_path):
@@ -223,4 +240,5 @@ def test_without_dbt_there_are_figures_and_no_patches(postgres, tmp_path):
             repair(workspace, sweep=False)
         result = repair(workspace, kinds=["null_column"])
     assert (result.patches, result.findings.figures.silent_after) == ([], 1)
+    assert result.findings.not_patched == "the config names no dbt project"
     assert "no dbt project" in (tmp_path / ".twin/repair/REPAIR.md").read_text()

@@ -3,17 +3,22 @@
 import csv
 import json
 import re
+from dataclasses import replace
+from datetime import UTC, datetime
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
+from datahub_twin import api
 from datahub_twin.api.reporting import report
 from datahub_twin.api.storing import rank_and_store
 from datahub_twin.config import parse_config
 from datahub_twin.errors import InputError
 from datahub_twin.evidence.records import Observation
+from datahub_twin.evidence.unread import UnreadTables, store_unread
+from datahub_twin.publish.identity import estate_id
 from datahub_twin.report.links import datahub_url, link
 from datahub_twin.report.words import percent
 from tests.support import reporting
@@ -180,7 +185,7 @@ def test_names_stay_text_in_html(hostile):
     page = Parsed(html)
     assert all(name in page.text for name in HOSTILE)
     assert BOLD not in html
-    assert page.tags.count("script") == 3
+    assert page.tags.count("script") == 4
     assert all(address.startswith(("#", "data:", "https://datahub.test/")) for address in page.addresses)
 
 
@@ -233,3 +238,22 @@ def test_a_link_must_be_a_web_address(tmp_path):
 
 def test_rounding_never_claims_all_or_none():
     assert list(map(percent, (None, 0, 0.001, 0.5, 0.999, 1))) == ["n/a", "0%", "1%", "50%", "99%", "100%"]
+
+
+def test_a_source_that_the_sweep_found_unread_is_unused_in_the_report_as_in_the_terminal(swept):
+    known = swept.estate
+    swept.estate = replace(known, assets={**known.assets, "raw.idle": reporting.dataset("raw.idle")})
+    unread = UnreadTables(basis={"raw.idle": swept.basis()["raw.idle"]}, rows="full", at=datetime.now(UTC))
+    store_unread(swept.ledger, estate_id(swept.scope), unread)
+    rank_and_store(swept)
+    assert api.audit(swept).unused_sources == ("raw.idle",)
+    assert re.search(r"Sources that nothing uses 1\s+raw.idle", Parsed(report(swept).page.read_text()).text)
+
+
+@pytest.mark.parametrize(("unseen", "result"), [("marts.ids", "unobserved"), ("chart:Sales", "harmless")])
+def test_a_fault_is_harmless_only_if_each_reader_of_its_table_was_seen(workspace, unseen, result):
+    observed = {"marts.revenue": Observation(outcome="unchanged")}
+    observed[unseen] = Observation(outcome="unobserved", reason="not_executable")
+    record(workspace, "drop_column", "note", observed=observed)
+    rank_and_store(workspace)
+    assert [row["result"] for row in rows(report(workspace), "experiments")] == [result]

@@ -1,57 +1,19 @@
 """The HTML page in a real Chromium."""
 
-import shutil
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from datahub_twin.api.reporting import report
 from datahub_twin.api.storing import rank_and_store
 from datahub_twin.evidence.records import Observation
 from datahub_twin.report.results import key_of
 from tests.support import reporting
-from tests.support.browser import launch
 from tests.support.demo import copy_of_demo
 from tests.support.reporting import HOSTILE, dataset, estate, record, workspace_with
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright, launch(playwright) as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page, copied away from its folder. Any request, script error or console message fails the test."""
-    problems, contexts = [], []
-
-    def open_page(file, address="", **options):
-        alone = shutil.copy(file, tmp_path / "alone.html")
-        contexts.append(browser.new_context(offline=True, **{"viewport": {"width": 1400, "height": 900}, **options}))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", problems.append)
-        page.on("console", problems.append)
-        page.on("request", lambda request: request.url.startswith(alone.as_uri()) or problems.append(request))
-        page.goto(alone.as_uri() + address)
-        if options.get("java_script_enabled", True):
-            page.wait_for_selector("body[data-ready]")
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not problems
-
-
-@pytest.fixture
-def page(visit, swept):
-    reporting.store_features(swept, {"risk.age": "GHOSTED"})
-    return visit(report(swept).page)
 
 
 def nodes(page, mark):
@@ -63,7 +25,6 @@ def test_it_leads_with_what_to_fix_and_each_fix_leads_to_its_evidence(page):
     expect(page.locator(".fix h2").first).to_have_text("Mend 1 ML feature whose source is gone or retyped")
     expect(page.locator("#needs-script")).to_have_count(0)
     page.get_by_label("Search faults").fill("drop_column amt")
-    page.locator("#experiments .picker li button").click()
     expect(page.locator("#experiments h3")).to_have_text("drop_column raw.orders.amt")
     page.get_by_label("Evidence for raw.orders.status").click()
     expect(page.locator("#experiments h3")).to_have_text("null_column raw.orders.status")
@@ -73,11 +34,20 @@ def test_it_leads_with_what_to_fix_and_each_fix_leads_to_its_evidence(page):
     assert link.startswith("https://datahub.test/dataset/urn%3Ali%3Adataset%3A")
 
 
-def test_the_graph_shows_each_predictors_hits_misses_and_false_alarms(page):
+def test_the_graph_shows_the_damage_and_then_each_predictors_hits_misses_and_false_alarms(page):
+    expect(page.locator(".damage")).to_contain_text("2 assets changed. Consumers at risk: chart:Sales")
+    expect(nodes(page, "changed")).to_have_text(["revenue", "audit"])
+    expect(page.locator(".node")).to_have_count(3)
+    expect(page.locator(".misses li")).to_have_text(
+        [re.compile("raw.orders.status → marts.revenue"), "raw.orders → marts.audit: the catalog has no edge at all."][
+            ::-1
+        ]
+    )
+    page.get_by_role("radio", name="column_lineage").check()
     expect(nodes(page, "fault")).to_have_text(["orders"])
     expect(nodes(page, "missed")).to_have_text(["revenue", "audit"])
     expect(nodes(page, "false")).to_have_text(["ids"])
-    expect(page.locator("path.uncatalogued")).to_have_count(1)
+    expect(page.locator("path.uncatalogued")).to_have_count(2)
     page.get_by_role("radio", name="table_lineage").check()
     expect(nodes(page, "hit")).to_have_text(["revenue"])
     expect(nodes(page, "missed")).to_have_text(["audit"])
@@ -107,7 +77,7 @@ def test_marks_differ_in_shape_and_word_and_are_legible(visit, swept, scheme):
 
 
 def test_the_ranking_sorts_filters_and_explains(page):
-    assets = page.locator("#ranking .opener")
+    assets = page.locator("#ranking tbody th a")
     expect(assets.first).to_have_text("raw.orders")
     by_name = ["chart:Sales", "marts.audit", "marts.ids", "marts.revenue", "raw.orders"]
     for direction, order in (("ascending", by_name), ("descending", by_name[::-1])):
@@ -119,7 +89,7 @@ def test_the_ranking_sorts_filters_and_explains(page):
     assert blasts == sorted(blasts, reverse=True) and blasts[0] > blasts[-1]
     page.get_by_label("Search assets").fill("ADA")
     expect(assets).to_have_text(["raw.orders"])
-    assets.click()
+    page.get_by_label("Reasons for raw.orders").click()
     expect(page.locator(".reasons")).to_contain_text("Nothing upstream can rebuild it")
     page.get_by_role("link", name="Its 7 experiments").click()
     expect(page.locator("#matrix h3")).to_be_focused()
@@ -143,13 +113,13 @@ def test_all_of_it_works_from_the_keyboard(page):
     page.get_by_label("Order", exact=True).focus()
     press("Tab", "ArrowRight", "Enter")
     expect(page.locator("#experiments h3")).to_have_text("duplicate_rows raw.orders")
-    expect(press("Tab")).to_have_attribute("data-keep", "column_lineage")
-    expect(press("ArrowLeft")).to_have_attribute("data-keep", "table_lineage")
-    expect(press(*["Tab"] * 5)).to_have_class("node fault")
+    page.get_by_role("radio", name="The damage").focus()
+    expect(press("ArrowRight")).to_have_attribute("data-keep", "table_lineage")
+    expect(press("Shift+Tab")).to_have_class("node fault")
     expect(press("ArrowRight")).to_have_attribute("title", "marts.revenue")
     expect(page.locator(".inspector")).to_contain_text("predicted")
     page.get_by_label("Search tables").focus()
-    expect(press("Tab", "Tab", "Tab", "ArrowLeft")).to_have_text("loud")
+    expect(press("Tab", "Tab", "Tab", "Tab", "ArrowDown", "ArrowRight")).to_have_text("loud")
     press("Enter")
     expect(page.locator("#experiments h3")).to_have_text("drop_column raw.orders.amt")
 
@@ -161,14 +131,16 @@ def test_names_stay_text(visit, tmp_path):
         page = visit(report(workspace).page)
     page.get_by_text("Every outcome, as a table").click()
     for name in HOSTILE:
-        page.locator("#ranking").get_by_role("button", name=name, exact=True).click()
+        page.get_by_label(f"Reasons for {name}", exact=True).click()
         page.locator(".reasons", has_text=name).get_by_role("link").click()
         expect(page.locator("#matrix h3")).to_have_text(name)
         page.locator("#matrix a.silent").click()
         expect(page.locator("#experiments h3")).to_have_text(f"{name}: null_column {name}.{name}")
         expect(page.locator("#experiments tbody th").first).to_have_text(f"{name}.{name}")
+        page.locator("#experiments h3 a").click()
+        expect(page.locator("#answers h3")).to_contain_text(name)
     assert page.title() == f"Twin report: {reporting.SCRIPT}"
-    assert page.locator("script").count() == 3
+    assert page.locator("script").count() == 4
     assert "x" not in page.locator("b").all_text_contents()
 
 
@@ -185,11 +157,12 @@ def test_a_long_report_is_paged_and_a_wide_cyclic_graph_is_cut_with_its_misses_k
         rank_and_store(workspace)
         page = visit(report(workspace).page, f"#experiment={key_of(wide.fault)}")
     expect(page.locator(".node")).to_have_count(120)
+    page.get_by_role("radio", name="column_lineage").check()
     expect(nodes(page, "missed")).to_have_text(["r000"])
     expect(page.locator("#experiments")).to_contain_text("The graph leaves out 182 assets")
     page.locator("#ranking").get_by_role("button", name="Next").click()
     expect(page.locator("#ranking .pager span")).to_have_text("16\N{EN DASH}30 of 302")
-    assert page.locator("*").count() < 4000
+    assert page.locator("*").count() < 6000
 
 
 def test_without_scripts_the_findings_and_failed_attempts_still_show(visit, swept):
@@ -215,6 +188,7 @@ def test_the_demo_leaves_a_page_on_which_every_experiment_draws(visit, tmp_path_
     for experiment in demo.printed["experiments"]:
         page.evaluate("key => location.hash = `experiment=${key}`", key_of(experiment["fault"]))
         expect(page.locator("#experiments h3")).to_contain_text(experiment["title"])
+        page.get_by_role("radio", name="column_lineage").check()
         grade = experiment["grades"]["column_lineage"]
         for mark, names in (("hit", "hits"), ("missed", "missed"), ("false", "false_alarms")):
             expect(nodes(page, mark)).to_have_count(len(grade[names]))

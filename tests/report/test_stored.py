@@ -28,7 +28,7 @@ def test_what_is_stored_comes_back(swept):
 def test_an_unchanged_ranking_stores_nothing_and_spares_the_scorecard(swept, monkeypatch):
     monkeypatch.delattr(assessment, "scorecard")
     rank_and_store(swept)
-    assert entries(swept) == (1, 3)
+    assert entries(swept) == (1, 4)
 
 
 def test_new_evidence_does_not_store_the_graph_again(swept):
@@ -36,14 +36,14 @@ def test_new_evidence_does_not_store_the_graph_again(swept):
     rank_and_store(swept)
     first, second = (stored.summary for stored in rankings_of(swept).history())
     assert (first.graph, first.noticed["silent"] + 1) == (second.graph, second.noticed["silent"])
-    assert entries(swept) == (2, 5)
+    assert entries(swept) == (2, 6)
 
 
 def test_a_ranking_that_returns_is_a_new_point_without_new_parts(workspace):
     for sql in ("select 1", "select 2", "select 1"):
         workspace.estate = shop(sql)
         rank_and_store(workspace)
-    assert entries(workspace) == (3, 4)
+    assert entries(workspace) == (3, 5)
 
 
 def test_plain_ranking_stores_nothing(workspace):

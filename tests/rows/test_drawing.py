@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 from datahub_twin.names import RelationName
+from datahub_twin.project.model import DataTest
 from datahub_twin.rows.batches import Focus, batch
 from datahub_twin.rows.draw.plan import Plan
 from datahub_twin.rows.draw.tables import Drawing
@@ -80,3 +81,24 @@ def test_the_rows_do_not_depend_on_the_hash_seed():
         for seed in "12"
     )
     assert first == second != b"[]\n"
+
+
+@pytest.mark.parametrize(("asked", "has_nulls"), [((), True), (("select distinct lower(c) from raw.t",), False)])
+def test_a_text_that_a_macro_lists_is_never_null_by_chance(asked, has_nulls):
+    sources = Sources({TABLE: TableRules((ColumnRules("c", value_type("text", "postgres")),))})
+    readers = [Reader("m", RelationName("marts", "m"), (TABLE,))]
+    learnt = learn(sources, readers, {"m": ["select c from raw.t", *asked]}, (), "postgres", datetime(2030, 5, 20))
+    rows = Drawing(Plan(learnt, {}), Readers(readers)).rows([*map(batch, range(30))])[TABLE]
+    assert ((None,) in rows) == has_nulls
+
+
+def test_a_test_on_one_kind_of_row_leaves_room_for_the_other_kinds():
+    columns = tuple(ColumnRules(name, value_type("text", "postgres")) for name in ("kind", "url"))
+    readers = [Reader(kind, RelationName("public", kind), (TABLE,)) for kind in ("views", "clicks")]
+    sql = {reader.name: [f"select * from raw.t where kind = '{reader.name}'"] for reader in readers}
+    views = readers[0].relation
+    test = DataTest(id="t", name="t", inputs=(views,), subject=views, condition="url is not null")
+    learnt = learn(Sources({TABLE: TableRules(columns)}), readers, sql, [test], "postgres", datetime(2030, 5, 20))
+    rows = Drawing(Plan(learnt, {}), Readers(readers)).rows([*map(batch, range(5))])[TABLE]
+    assert {"views", "clicks"} <= {kind for kind, _ in rows}
+    assert all(url for kind, url in rows if kind == "views")

@@ -39,9 +39,14 @@ create view loyal as select cust from orders group by cust having count(*) > 8;
 create function hours(text) returns int language sql immutable as $$select extract(hour from $1::timestamp)::int$$;
 create view opaque as select hours(zone) from custs;
 create view never as select id from orders where md5(note) = 'unreachable';
+create table logs(id int primary key, level text, source text, kind text, loaded_at timestamp);
+create view by_source as select source, count(*) from logs
+    where source in ('a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i', 'j') group by 1;
+create view fourth_log as select id, kind from logs order by id offset 3 limit 1;
 create view impossible as select 1 / (size - size) as n from spans;
 """
 EDGES = [("public.orders", "public.never"), ("public.orders", "public.big_gold"), ("public.orders", "public.loyal")]
+EDGES.append(("public.logs", "public.fourth_log"))
 WITH_ROWS = [
     "sized",
     "big_gold",
@@ -68,9 +73,9 @@ def counts(experimenter):
 @pytest.fixture(scope="module")
 def shop(postgres, tmp_path_factory):
     orders = Asset("public.orders", relation=RelationName("public", "orders"), columns=(Column("note", "note"),))
-    with generating(
-        create_source(postgres, SHOP), tmp_path_factory.mktemp("shop"), estate_of(EDGES, (), [orders])
-    ) as e:
+    logs = Asset("public.logs", relation=RelationName("public", "logs"), columns=(Column("kind", "kind"),))
+    estate = estate_of(EDGES, (), [orders, logs])
+    with generating(create_source(postgres, SHOP), tmp_path_factory.mktemp("shop"), estate) as e:
         yield e
 
 
@@ -91,6 +96,14 @@ def test_each_view_gets_rows(shop, view):
 )
 def test_a_null_has_the_victims_that_the_sql_allows(shop, table, column, victims):
     assert damage(run(shop, "null_column", table, column)).keys() == victims
+
+
+@pytest.mark.parametrize(
+    ("kind", "column"), [("drop_rows", None), ("duplicate_rows", None), ("freeze", None), ("unseen_value", "kind")]
+)
+def test_a_fault_in_a_tenth_of_the_rows_hits_those_that_matter(shop, kind, column):
+    assert shop.prepared.table(RelationName("public", "logs")).rows > 30
+    assert "fourth_log" in damage(run(shop, kind, "logs", column))
 
 
 def test_the_tables_take_every_row_so_all_meet_the_constraints(shop):
@@ -191,3 +204,17 @@ def test_a_model_that_grows_with_a_number_is_shrunk(tmp_path, monkeypatch):
     source.execute("create table t(id int, n int); create view cubed as select id, unnest(range(n * n * n)) from t")
     with generating(source, tmp_path, effort=1) as experimenter:
         assert 0 < counts(experimenter)["cubed"] <= 300
+
+
+def test_rounds_that_show_nothing_new_add_no_rows(tmp_path):
+    source = DuckdbFile(tmp_path)
+    source.execute(
+        "create table notes(id int, text varchar); create view passed as select id, text from notes; "
+        "create view secret as select count(*) filter (md5(text) = 'none') as n from passed"
+    )
+    notes = Asset("main.notes", relation=RelationName("main", "notes"), columns=(Column("text", "text"),))
+    estate = estate_of([("main.notes", "main.passed"), ("main.passed", "main.secret")], (), [notes])
+    with generating(source, tmp_path, estate, effort=2) as experimenter:
+        assert {each.victim for each in experimenter.coverage.not_shown} == {"main.secret"}
+    recipe = json.loads((tmp_path / ".twin/rows.json").read_text())
+    assert recipe["next_number"] > len(recipe["batches"]) == 10

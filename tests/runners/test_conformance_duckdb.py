@@ -8,8 +8,10 @@ from datahub_twin.conformance import (
     FaultConformance,
     GeneratedConformance,
     LoadingConformance,
+    ProfileConformance,
 )
 from tests.runners.duckdb.source import DuckdbFile
+from tests.support.experiments import check_a_narrow_shadow
 
 
 @pytest.fixture(scope="class")
@@ -26,7 +28,9 @@ class TestCleanup(CleanupConformance):
 
 
 class TestDbt(DbtConformance):
-    pass
+    @pytest.mark.slow
+    def test_a_shadow_for_one_fault_gives_the_same_outcomes(self, harness, tmp_path):
+        check_a_narrow_shadow(harness, tmp_path)
 
 
 class TestLoading(LoadingConformance):
@@ -34,4 +38,8 @@ class TestLoading(LoadingConformance):
 
 
 class TestGenerated(GeneratedConformance):
+    pass
+
+
+class TestProfile(ProfileConformance):
     pass

@@ -8,6 +8,7 @@ from datahub_twin.conformance import (
     FaultConformance,
     GeneratedConformance,
     LoadingConformance,
+    ProfileConformance,
     Source,
 )
 from tests.support.postgres import create_source
@@ -61,4 +62,8 @@ class TestLoading(LoadingConformance):
 
 
 class TestGenerated(GeneratedConformance):
+    pass
+
+
+class TestProfile(ProfileConformance):
     pass

@@ -45,7 +45,7 @@ def test_no_value_password_or_token_comes_out(twin, temporary):
             name for e in swept["experiments"] for name, seen in e["observed"].items() if "error" in seen
         }
         twin.run("sweep", "--fresh")
-        twin.run("repair", "--out", "repairs")
+        twin.run("repair", "--out", "repairs", "--all", "--on-few-rows")
         twin.run("nightly")
         twin.run("doctor")
         twin.run("export", "--out", "evidence.jsonl")

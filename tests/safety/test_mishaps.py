@@ -19,7 +19,7 @@ from tests.support.commands import open_folder, processes_in
 from tests.support.experiments import run, workspace_on
 from tests.support.postgres import SHOP, create_source
 
-IDS = "create view ids as select id from orders;"
+IDS = "create view ids as select id from orders; create view counted as select count(*) from custs;"
 NULLS = ["null_column"]
 
 

@@ -39,11 +39,8 @@ class Demo:
 
 
 def copy_of_demo(tmp_path_factory, name="commerce"):
-    """The build uses the stock MCP server. The copy has `catalog.fast_mcp` on."""
     built, printed = _build(_shared_folder(tmp_path_factory), name)
-    demo = Demo(shutil.copytree(built, tmp_path_factory.mktemp(name) / "workspace"), printed)
-    demo.configure("catalog", fast_mcp=True)
-    return demo
+    return Demo(shutil.copytree(built, tmp_path_factory.mktemp(name) / "workspace"), printed)
 
 
 def run_twin(*arguments, cwd=None, twin=TWIN):

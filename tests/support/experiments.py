@@ -4,10 +4,14 @@ from contextlib import contextmanager
 
 import yaml
 
-from datahub_twin.api.experimenter import open_experimenter
+from datahub_twin.api.experimenter import experiment_inputs, open_experimenter
 from datahub_twin.api.workspace import Workspace
 from datahub_twin.config import parse_config
+from datahub_twin.conformance.dbt import write_project as conformance_project
+from datahub_twin.conformance.harness import workspace_of
 from datahub_twin.estate.model import Asset, AssetKind, ColumnEdge, Estate, Scope, TableEdge
+from datahub_twin.experiment.experimenter import open_experimenter as open_for_question
+from datahub_twin.experiment.scenarios import question_of
 from datahub_twin.experiment.trial import try_fault
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.names import RelationName
@@ -69,3 +73,17 @@ def damage(experiment):
     """The damaged assets' outcomes, by their names without `public.`."""
     assert experiment.status == "ran", experiment.detail
     return {name.removeprefix("public."): str(experiment.observed[name].outcome) for name in experiment.damaged}
+
+
+def check_a_narrow_shadow(harness, root):
+    """On plain models of the dbt conformance suite, a shadow for one fault builds less, and gives the same outcomes."""
+    whole, source = harness.run("null_column", "custs", "region"), harness.source
+    project = conformance_project(source, root / "project", None, ("wide", "ids", "eph", "mart", "regions"))
+    with workspace_of({"warehouse": dict(source.warehouse), "dbt": {"project_dir": str(project)}}, root) as workspace:
+        inputs, fault = experiment_inputs(workspace), parse_fault(whole.fault)
+        with open_for_question(inputs, question_of(inputs, [fault])) as narrow:
+            experiment = narrow.grader.grade(try_fault(narrow.prepared, *narrow.job(fault)), "")
+            built = [key.table.lower() for key in narrow.prepared.control.baselines]
+    assert built == ["regions"], built
+    assert whole.damaged
+    assert (experiment.observed, experiment.noticed) == (whole.observed, whole.noticed), experiment.observed

@@ -29,7 +29,7 @@ class Shop:
         self.urns = (self.orders, self.ids, self.rev, self.model)
 
     def own(self, entity_type):
-        """The aspects of every incident or assertion that is about this shop, by URN."""
+        """The aspects of every incident, assertion or Document that is about this shop, by URN."""
         graph = self.catalog.graph
         found = {urn: graph.get_entity_semityped(urn) for urn in graph.list_all_entity_urns(entity_type, 0, 10_000)}
         return {urn: aspects for urn, aspects in found.items() if not set(self.urns).isdisjoint(_about(aspects))}
@@ -49,6 +49,8 @@ class Shop:
 def _about(aspects):
     if "incidentInfo" in aspects:
         return aspects["incidentInfo"].entities
+    if "documentInfo" in aspects:
+        return [related.asset for related in aspects["documentInfo"].relatedAssets]
     return [aspects["assertionInfo"].customAssertion.entity]
 
 

@@ -115,14 +115,14 @@ def fill_with_hostile_names(workspace):
     store_features(workspace, dict.fromkeys(HOSTILE, "GHOSTED"))
 
 
-def store_features(workspace, statuses):
+def store_features(workspace, statuses, models=()):
     """Store a check of the ML features that found these statuses, by name."""
     now, checked = datetime.now(UTC), {}
     for name, status in statuses.items():
         source = SourceCheck(dataset="raw.orders", column=name, status=status, detail=f"{name} is {status}.")
         model = Model(urn="urn:li:mlModel:(urn:li:dataPlatform:mlflow,fraud,PROD)", name="fraud", in_production=True)
         urn = f"urn:li:mlFeature:(risk,{name})"
-        finding = Finding(feature=urn, name=name, status=status, since=now, sources=[source], models=[model])
+        finding = Finding(feature=urn, name=name, status=status, since=now, sources=[source], models=models or [model])
         checked[urn] = FeatureRecord(finding=finding, baselines={})
     Store(workspace.ledger, estate_id(workspace.scope)).save(Scan(at=now, against="warehouse"), checked, ())
 

@@ -4,7 +4,8 @@ import logging
 from typing import Any
 
 from datahub_twin.api.workspace import Workspace
-from datahub_twin.dbt.artifacts import artifacts_folder, manifest_naming_tables
+from datahub_twin.dbt.artifacts import artifacts_folder
+from datahub_twin.dbt.manifest_names import manifest_naming_tables
 from datahub_twin.errors import CatalogError, InputError
 from datahub_twin.experiment.needs import needs_of
 from datahub_twin.local.ingest import IngestReport, ingest, label_of
@@ -32,9 +33,14 @@ def ingest_catalog(workspace: Workspace) -> dict[str, IngestReport]:
         instance = {"platform_instance": scope.platform_instance} if scope.platform_instance else {}
         warehouse["config"] |= instance
         artifacts = None
-        if workspace.dbt and workspace.config.warehouse:
+        if workspace.emulated:
+            from datahub_twin.api.emulating import artifacts_of
+
+            artifacts = artifacts_of(workspace.dbt, runner)
+        elif workspace.dbt and workspace.config.warehouse:
             needs = needs_of(workspace.config.warehouse, runner, workspace.dbt, workspace.state_dir)
-            artifacts = artifacts_folder(workspace.dbt, runner, needs)
+            has_rows = needs.rows_of != frozenset() and workspace.config.warehouse.rows.mode != "schema"
+            artifacts = artifacts_folder(workspace.dbt, runner, needs, may_copy_rows=has_rows)
         # The warehouse goes first: its source replaces a view's lineage, to which dbt's then adds.
         reports = {label_of(warehouse): run(warehouse)}
         if workspace.dbt and artifacts:

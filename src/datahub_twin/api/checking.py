@@ -10,9 +10,14 @@ from datahub_twin.api.workspace import Workspace
 from datahub_twin.check.baseline import judged_against, load_baseline
 from datahub_twin.check.gate import Gate
 from datahub_twin.check.model import GateResult
-from datahub_twin.check.opening import open_sides
+from datahub_twin.check.opening import Opening, both_sides
 from datahub_twin.config.repair import CheckConfig
 from datahub_twin.errors import InputError
+from datahub_twin.experiment.code import gather_code
+from datahub_twin.experiment.links import with_links
+from datahub_twin.experiment.naming import own_database
+from datahub_twin.predict.model import Code
+from datahub_twin.project.protocol import Project
 
 
 def check(
@@ -39,14 +44,30 @@ def check(
     file = baseline_file(workspace, settings)
     baseline = load_baseline(file)
     with workspace.ledger.attempt("check") as summary, ExitStack() as stack:
-        sides = open_sides(stack, workspace.dbt, base, head, verify=verify) if base else None
-        runner = workspace.runner if workspace.config.warehouse else None
-        inputs = partial(experiment_inputs, workspace, rebuild) if verify else None
-        gate = Gate(workspace.estate, runner, workspace.dbt, workspace.code, inputs)
-        result = gate.between(*sides) if sides else gate.of_named(changed, removed)
+        if base and verify and not workspace.dbt:
+            raise InputError("--verify builds the change with dbt.", "Add a `dbt` section to the config.")
+        # dbt parses both sides while the catalog is read.
+        given = {"base": base, "head": head} if base else {}
+        opening = [Opening(name, stack, workspace.dbt, path) for name, path in given.items()]
+        gate = gate_of(workspace, verify=verify, rebuild=rebuild)
+        result = gate.between(*both_sides(*opening)) if opening else gate.of_named(changed, removed)
         result = judged_against(result, baseline, settings, update=file if update_baseline else None)
         summary.update(changes=len(result.changes), findings=len(result.findings), blocking=len(result.blocking))
         return result
+
+
+def gate_of(workspace: Workspace, *, verify: bool, rebuild: str | None = None) -> Gate:
+    runner = workspace.runner if workspace.config.warehouse else None
+    inputs = partial(experiment_inputs, workspace, rebuild) if verify else None
+    return Gate(workspace.estate, runner, workspace.dbt, partial(_code_of, workspace), inputs)
+
+
+def _code_of(workspace: Workspace, project: Project | None) -> Code:
+    if project is None:
+        return workspace.code()
+    estate, runner = workspace.estate, workspace.runner
+    code = gather_code(workspace.config, estate, project, runner.dialect, own_database(runner))
+    return with_links(code, estate, runner)
 
 
 def baseline_file(workspace: Workspace, settings: CheckConfig) -> Path:

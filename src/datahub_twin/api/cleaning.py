@@ -13,7 +13,7 @@ from datahub_twin.report.writing import PAGE, report_folder
 from datahub_twin.runners.leftovers import remove_leftovers
 
 _TEXT_FILES = (".log", ".md", ".txt", ".json", ".jsonl", ".xml", ".csv")
-_CACHES = ("dbt-cache*.json", "rows.json", "feast-*.json")
+_CACHES = ("rows.json", "feast-*.json", "*-cache*.json")
 
 
 @dataclass(frozen=True)

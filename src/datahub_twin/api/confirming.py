@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 
 def require_generated(config: Config) -> None:
+    if config.warehouse and config.warehouse.dialect:
+        raise InputError("--confirm needs real rows, and an emulated warehouse has none.", "Leave --confirm out.")
     if config.warehouse is None or config.warehouse.rows.mode != "generated":
         cause = "--confirm repeats on real rows what generated rows showed, and this sweep has no generated rows."
         raise InputError(cause, "Add --rows generated, or leave --confirm out.")

@@ -6,6 +6,8 @@ from datahub_twin.doctor import diagnosis
 
 def diagnose(workspace: Workspace) -> diagnosis.Diagnosis:
     """Run every check that the config calls for. One that fails stops only those that would fail for its reason."""
+    # An estate that was kept would not show that the MCP server works.
+    workspace.refresh = True
 
     def require_writable() -> None:
         from datahub_twin.api import publishing

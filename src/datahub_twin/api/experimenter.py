@@ -10,8 +10,11 @@ from datahub_twin.project.empty import EmptyProject
 
 def experiment_inputs(workspace: Workspace, rebuild: str | None = None) -> ExperimentInputs:
     """`rebuild` overrides the config's `experiment.rebuild`."""
-    runner, estate, project = workspace.runner, workspace.estate, workspace.dbt or EmptyProject()
-    return ExperimentInputs(workspace.config, runner, project, estate, workspace.state_dir, rebuild)
+    runner, project = workspace.runner, workspace.dbt or EmptyProject()
+    if (rebuild or workspace.config.experiment.rebuild) != "dbt":
+        # It then starts while the catalog is read.
+        project.warm_up()
+    return ExperimentInputs(workspace.config, runner, project, workspace.estate, workspace.state_dir, rebuild)
 
 
 def open_experimenter(

@@ -11,6 +11,7 @@ from datahub_twin.faults.kinds import OwnerDeparture
 from datahub_twin.predict.model import Prediction
 from datahub_twin.predict.predictors import Predictors
 from datahub_twin.predict.timeline import Timeline, simulate
+from datahub_twin.progress import slow_step
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ def predict(workspace: Workspace, fault: Fault | OwnerDeparture) -> Forecast:
         fault = resolve_with_partition(workspace.estate, workspace.runner, fault)
     else:
         fault = resolve_fault(workspace.estate, fault)
-    predictions = Predictors(workspace.estate, workspace.code()).predict(fault)
-    timeline = simulate(workspace.estate, fault.asset, predictions["twin"], workspace.config.predict.cadence_property)
+    code = workspace.code()
+    with slow_step("Following the fault through the SQL"):
+        predictions = Predictors(workspace.estate, code).predict(fault)
+    estate = code.declared.added_to(workspace.estate)
+    timeline = simulate(estate, fault.asset, predictions["twin"], workspace.config.predict.cadence_property)
     return Forecast(fault, predictions, timeline)

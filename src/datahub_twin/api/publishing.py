@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from datahub_twin.api.ranking import rank_without_storing
 from datahub_twin.api.storing import rank_and_store
-from datahub_twin.api.workspace import Workspace
+from datahub_twin.api.workspace import Workspace, forget_kept_estate, require_current_estate
 from datahub_twin.experiment.missing_edges import MissingEdge
 from datahub_twin.publish.gateway import Gateway
 from datahub_twin.publish.identity import estate_id
@@ -31,8 +31,11 @@ def write(workspace: Workspace, ranking: Ranking | None = None, *, trust_ledger:
 
 def publish(workspace: Workspace, ranking: Ranking | None = None, *, trust_ledger: bool = False) -> Plan:
     """Like `write`, but return the plan that was carried out."""
+    require_known_names(workspace)
     with workspace.ledger.attempt("write") as summary, open_publisher(workspace) as publisher:
         edges = OldEdges() if trust_ledger else publisher.settle_old_edges()
+        if edges.withdrawn:
+            forget_kept_estate(workspace)
         if edges.withdrawn and ranking is None:
             # The scores rest on the lineage.
             del workspace.estate
@@ -52,6 +55,7 @@ def write_findings(workspace: Workspace) -> Written:
 
 def plan(workspace: Workspace, baseline: Baseline = "catalog", *, definitions_first: bool = False) -> Plan:
     """What a write would send. Nothing is sent, unless `definitions_first`: for a caller that sends the rest."""
+    require_known_names(workspace)
     with open_publisher(workspace) as publisher:
         made = publisher.plan(lambda: rank_without_storing(workspace), baseline, definitions_first=definitions_first)
         return made if baseline == "ledger" else replace(made, old_edges=publisher.old_edges())
@@ -59,9 +63,13 @@ def plan(workspace: Workspace, baseline: Baseline = "catalog", *, definitions_fi
 
 def write_lineage(workspace: Workspace, edges: Sequence[MissingEdge]) -> EdgesWritten:
     """Add these edges to the catalog, and withdraw those of release 0.1.0 that are not proven."""
+    require_known_names(workspace)
     with open_publisher(workspace) as publisher:
-        withdrawn = publisher.settle_old_edges().withdrawn
-        return publisher.write_edges(edges).model_copy(update={"withdrawn": withdrawn})
+        try:
+            withdrawn = publisher.settle_old_edges().withdrawn
+            return publisher.write_edges(edges).model_copy(update={"withdrawn": withdrawn})
+        finally:
+            forget_kept_estate(workspace)
 
 
 def require_writable(workspace: Workspace) -> None:
@@ -84,13 +92,17 @@ def unwrite(workspace: Workspace, *, dry_run: bool = False) -> Unwritten:
         with open_publisher(workspace) as publisher:
             return publisher.unwrite(dry_run=True)
     with workspace.ledger.attempt("unwrite") as summary, open_publisher(workspace) as publisher:
-        result = publisher.unwrite(dry_run=False)
+        try:
+            result = publisher.unwrite(dry_run=False)
+        finally:
+            forget_kept_estate(workspace)
         summary.update(result.model_dump(mode="json"))
         return result
 
 
 @contextmanager
 def open_publisher(workspace: Workspace) -> Iterator[Publisher]:
+    require_current_estate(workspace)
     with open_gateway(workspace) as gateway:
         yield Publisher(
             gateway, workspace.ledger, workspace.config, workspace.scope, lambda: workspace.estate, workspace.basis
@@ -107,3 +119,11 @@ def open_gateway(workspace: Workspace) -> Iterator[Gateway]:
 
 def memory_of(workspace: Workspace) -> Memory:
     return Memory(workspace.ledger, estate_id(workspace.scope))
+
+
+def require_known_names(workspace: Workspace) -> None:
+    """Raise if a write would give a DataHub server names that an emulated warehouse has only guessed."""
+    if workspace.emulated and not workspace.uses_local_catalog:
+        from datahub_twin.api.emulating import refuse_guessed_names
+
+        refuse_guessed_names(workspace.dbt)

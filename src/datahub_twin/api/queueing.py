@@ -3,13 +3,17 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from importlib.metadata import version
 
 from datahub_twin.api.ranking import findings_of, rank_without_storing
 from datahub_twin.api.workspace import Workspace
+from datahub_twin.caches import Cache, cache_key
 from datahub_twin.errors import DbtError, WarehouseError
 from datahub_twin.faults.base import Fault
 from datahub_twin.predict.model import Code
 from datahub_twin.predict.predictors import Predictors
+from datahub_twin.progress import slow_step
+from datahub_twin.rank.doubt import Doubt
 from datahub_twin.rank.queue import Entry, order
 from datahub_twin.rank.selection import chosen_kinds, selected_faults
 from datahub_twin.runners.registry import runner_class
@@ -32,8 +36,18 @@ def ordered(workspace: Workspace, faults: Sequence[Fault]) -> list[Fault]:
 
 def _queue(workspace: Workspace, faults: Iterable[Fault]) -> list[Entry]:
     findings = findings_of(workspace)
-    predictors = Predictors(workspace.estate, _code(workspace))
-    return order(faults, workspace.estate, rank_without_storing(workspace, findings), findings, predictors.predict)
+    estate, code = workspace.estate, _code(workspace)
+    ranking = rank_without_storing(workspace, findings)
+    inputs = (estate.fingerprint, estate.scope, code, version("sqlglot"))
+    key = cache_key(("faults", "predict", "rank"), *inputs)
+    cache = Cache(workspace.state_dir / "doubts-cache.json", key, dict[str, Doubt])
+    doubts = cache.load() or {}
+    known = len(doubts)
+    with slow_step("Predicting each fault, to order the experiments"):
+        entries = order(faults, estate, ranking, findings, Predictors(estate, code).predict, doubts)
+    if len(doubts) > known:
+        cache.store(doubts)
+    return entries
 
 
 def _code(workspace: Workspace) -> Code:

@@ -1,14 +1,14 @@
 """The read stage: from the catalog to the estate."""
 
-from datahub_twin.api.workspace import Workspace, reader_of
+from datahub_twin.api.workspace import Workspace, read_afresh, reader_of
 from datahub_twin.estate.reader import Reading, Touched
-from datahub_twin.estate.reading import read_estate, refresh_estate
+from datahub_twin.estate.reading import refresh_estate
 
 
 def read(workspace: Workspace) -> Reading:
     """Read the whole estate afresh. It becomes `workspace.estate`."""
-    reading = read_estate(reader_of(workspace))
-    workspace.estate = reading.estate
+    reading = read_afresh(workspace)
+    workspace.estate, workspace.estate_age = reading.estate, None
     return reading
 
 

@@ -1,16 +1,25 @@
 """The repair stage: from evidence to proven patches, and to the edges that the catalog lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from datahub_twin.api.experimenter import open_experimenter
+from datahub_twin.api.selecting import with_selectors_resolved
 from datahub_twin.api.storing import rank_and_store
 from datahub_twin.api.sweeping import budget_of
 from datahub_twin.api.workspace import Workspace
+from datahub_twin.config import with_rows
 from datahub_twin.config.repair import RepairConfig
+from datahub_twin.errors import InputError
+from datahub_twin.evidence.records import Noticed
+from datahub_twin.experiment.prepared import PreparedShadow
+from datahub_twin.experiment.shares import checked_share, with_share
 from datahub_twin.experiment.sweep import Progress, no_progress, run_sweep
+from datahub_twin.repair.figures import UNNOTICED
 from datahub_twin.repair.findings import Findings
 from datahub_twin.repair.folder import prepare_folder, write_folder
 from datahub_twin.repair.patches import Patch
@@ -40,29 +49,35 @@ def repair(
     sweep: bool = True,
     rebuild: str | None = None,
     progress: Progress = no_progress,
+    share: float | str | None = None,
 ) -> Repair:
     """Write patches and their rationale to `out`, by default `.twin/repair`. The dbt project is only read.
 
     With `sweep`, the faults that break no build are tried first, as far as they have no evidence yet. `kinds` and
     `select` narrow both that and the evidence that is used. `settings` replaces the config's `repair` section.
+    With a `share`, as in `sweep`, only the evidence of the faults of that share is used.
     """
+    if workspace.config.dbt and workspace.config.dbt.manifest:
+        raise InputError("A repair edits the dbt project, and Twin has only its manifest.", "Use dbt.project_dir.")
     settings, folder, ledger = (
         settings or workspace.config.repair,
         out or workspace.state_dir / "repair",
         workspace.ledger,
     )
+    select = with_selectors_resolved(workspace, select)
     chosen = kinds_to_repair(kinds, workspace.runner)
+    part = checked_share(share, chosen)
     prepare_folder(folder)
     with ledger.attempt("repair") as summary:
         with open_experimenter(workspace, rebuild) as experimenter:
-            faults, ran = experimenter.candidates(chosen, select), 0
+            faults, ran = with_share(experimenter.candidates(chosen, select), part), 0
             if sweep and faults:
-                ran = run_sweep(
-                    experimenter, ledger, faults, budget=budget_of(workspace, budget), progress=progress
-                ).ran
-            repairer = Repairer(experimenter, workspace.dbt, settings, progress)
+                few_nulls = (Noticed.CAUGHT, *UNNOTICED) if part is None else ()
+                limit = budget_of(workspace, budget)
+                ran = run_sweep(experimenter, ledger, faults, budget=limit, progress=progress, few_nulls=few_nulls).ran
+            repairer = Repairer(experimenter, workspace.dbt, settings, progress, partial(_on_generated_rows, workspace))
             evidence = ledger.experiments(experimenter.basis)
-            findings, patches = repairer.repair(evidence, faults, only_those=bool(kinds or select))
+            findings, patches = repairer.repair(evidence, faults, only_those=bool(kinds or select or part))
         findings = findings.model_copy(update={"local_catalog": workspace.uses_local_catalog})
         write_folder(folder, findings, patches)
         if ran:
@@ -70,6 +85,14 @@ def repair(
         summary.update(tests=len(findings.tests), patches=len(patches), **findings.figures.model_dump())
         lineage = _write_lineage(workspace, findings) if settings.write_lineage else None
         return Repair(findings, patches, folder, lineage)
+
+
+@contextmanager
+def _on_generated_rows(workspace: Workspace) -> Iterator[PreparedShadow]:
+    with Workspace(with_rows(workspace.config, "generated"), workspace.root) as generating:
+        generating.estate = workspace.estate
+        with open_experimenter(generating) as experimenter:
+            yield experimenter.prepared
 
 
 def _write_lineage(workspace: Workspace, findings: Findings) -> "EdgesWritten":

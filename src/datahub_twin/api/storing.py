@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+from datahub_twin.answers.outline import outline_of
+from datahub_twin.api.declared import with_declared_consumers
+from datahub_twin.api.knowing import workspace_outline
 from datahub_twin.api.ranking import rank_without_storing
 from datahub_twin.api.workspace import Workspace
 from datahub_twin.evidence.ledger import EXPERIMENT
 from datahub_twin.experiment.scorecard import Edge
+from datahub_twin.progress import slow_step
 from datahub_twin.publish.identity import estate_id
 from datahub_twin.rank.findings import Findings
 from datahub_twin.rank.model import Ranking
@@ -30,9 +34,14 @@ def rank_and_store(workspace: Workspace, dangling: Sequence[Edge] | None = None)
     # Read first: an experiment that another process adds meanwhile must count as newer than this ranking.
     through = workspace.ledger.last_id(EXPERIMENT)
     ranking = rank_without_storing(workspace)
-    assessment = assess(workspace.ledger, workspace.estate, workspace.basis, rankings.latest(), through, dangling)
-    graph = Graph.of(workspace.estate)
-    rankings.add(ranking, graph, assessment, through=through, local_catalog=workspace.uses_local_catalog)
+    with slow_step("Storing the ranking and the scorecard"):
+        assessment = assess(workspace.ledger, workspace.estate, workspace.basis, rankings.latest(), through, dangling)
+        estate = with_declared_consumers(workspace)
+        # Without experiments no answer needs the project's tests, and a project that does not parse stops nothing.
+        outline = workspace_outline(workspace) if through else outline_of(estate)
+        rankings.add(
+            ranking, Graph.of(estate), assessment, outline, through=through, local_catalog=workspace.uses_local_catalog
+        )
     return ranking
 
 

@@ -1,30 +1,37 @@
-"""A workspace: one configuration, its state in `.twin/`, and the connections that the stages share."""
+"""A workspace: one configuration, its state in `.twin/`, and the connections that the stages share.
 
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
+Each part is imported where it is opened: a command that needs no catalog, warehouse or dbt does not wait for them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from datahub_twin.api.estates import estate_cache, kept_estate, read_and_keep
 from datahub_twin.config import LOCAL, CatalogConnection, Config, load_config, with_rows
 from datahub_twin.config.secrets import register_secrets
-from datahub_twin.dbt.project import DbtProject
-from datahub_twin.errors import InputError, WorkspaceError
-from datahub_twin.estate.mcp_client import McpClient
-from datahub_twin.estate.ml_sources import Rules
+from datahub_twin.errors import CatalogError, InputError, WorkspaceError
+from datahub_twin.estate.cache import CACHE_FILE, EstateCache
 from datahub_twin.estate.model import Estate, Scope
-from datahub_twin.estate.reader import Reader, Reading
-from datahub_twin.estate.reading import read_estate
 from datahub_twin.evidence.basis import basis_of
 from datahub_twin.evidence.ledger import LEDGER_FILE, Ledger
-from datahub_twin.experiment.code import code_signatures, gather_code
-from datahub_twin.experiment.links import with_links
-from datahub_twin.experiment.naming import own_database
-from datahub_twin.predict.model import Code
+from datahub_twin.runners.emulated.dialects import dialect_named
 from datahub_twin.runners.platforms import platform_of
-from datahub_twin.runners.protocol import Runner, SeveralDatabases
-from datahub_twin.runners.registry import runner_class
 from datahub_twin.scrubbing import keep_names
+
+if TYPE_CHECKING:
+    from datahub_twin.dbt.project import DbtProject
+    from datahub_twin.estate.mcp_client import McpClient
+    from datahub_twin.estate.ml_sources import Claim, Rules
+    from datahub_twin.estate.reader import Reader, Reading
+    from datahub_twin.predict.model import Code
+    from datahub_twin.runners.protocol import Runner
 
 
 class Workspace:
@@ -36,16 +43,22 @@ class Workspace:
         self.root = root
         self.configured_rows = config.warehouse.rows.mode if config.warehouse else None
         """The config file's own `warehouse.rows.mode`, even if that is overridden."""
+        self.refresh = False
+        """Whether to read the catalog even if the estate that was kept would do."""
+        self.estate_age: float | None = None
+        """The seconds since `estate` was read, if `catalog.max_age` let a kept one stand for a new read."""
+        self._accepts_age = True
         self._given_catalog = catalog
         self._resources = ExitStack()
         register_secrets(config, catalog)
 
     @classmethod
-    def open(cls, config_file: str | Path = "twin.yml", *, rows: str | None = None) -> Self:
-        """`rows` overrides the config's `warehouse.rows.mode`."""
+    def open(cls, config_file: str | Path = "twin.yml", *, rows: str | None = None, refresh: bool = False) -> Self:
+        """`rows` overrides the config's `warehouse.rows.mode`. With `refresh`, no estate that was kept is used."""
         path = Path(config_file)
         config = load_config(path)
         workspace = cls(config, path.resolve().parent)
+        workspace.refresh = refresh
         if rows is not None:
             workspace.config = with_rows(config, rows)
         return workspace
@@ -94,14 +107,25 @@ class Workspace:
     @cached_property
     def mcp(self) -> McpClient:
         """DataHub's MCP server. Its process starts with the first call."""
+        from datahub_twin.estate.mcp_client import McpClient
+
         return self._resources.enter_context(closing(McpClient(self.catalog, fast=self.config.catalog.fast_mcp)))
 
     @property
     def uses_local_catalog(self) -> bool:
         return self._given_catalog.is_local if self._given_catalog else self.config.catalog.server == LOCAL
 
+    @property
+    def emulated(self) -> str | None:
+        """The warehouse's name as its makers write it, if it is emulated."""
+        dialect = self.config.warehouse.dialect if self.config.warehouse else None
+        return dialect_named(dialect).title if dialect else None
+
     @cached_property
     def runner(self) -> Runner:
+        from datahub_twin.runners.protocol import SeveralDatabases
+        from datahub_twin.runners.registry import runner_class
+
         warehouse = self.config.warehouse
         if warehouse is None:
             raise InputError("The config names no warehouse.", "Add a `warehouse` section, as `twin init` writes it.")
@@ -115,9 +139,17 @@ class Workspace:
     def dbt(self) -> DbtProject | None:
         if self.config.dbt is None:
             return None
+        from datahub_twin.dbt.project import DbtProject
+
         is_generated = self.config.warehouse is not None and self.config.warehouse.rows.mode == "generated"
         # What dbt compiled on generated rows is not the SQL for real ones, nor the other way round.
         cache = self.state_dir / ("dbt-cache-generated.json" if is_generated else "dbt-cache.json")
+        if self.emulated:
+            from datahub_twin.api.emulating import emulated_project
+
+            has_datahub = not self.uses_local_catalog
+            emulated = emulated_project(self.config, self.runner, cache, self._estate_if_any, has_datahub=has_datahub)
+            return self._resources.enter_context(closing(emulated))
         project = DbtProject(self.config.dbt, self.runner, cache, may_read_rows=not is_generated)
         return self._resources.enter_context(closing(project))
 
@@ -129,18 +161,42 @@ class Workspace:
 
     @cached_property
     def estate(self) -> Estate:
-        """Read once. Assign to it to go on with a fresher one."""
-        return _with_names_kept(read_estate(reader_of(self)).estate)
+        """The one that was kept if that will do, else read once. Assign to it to go on with a fresher one."""
+        cache = None if self.refresh else _cache_of(self)
+        if cache and (cache.content or self._accepts_age) and (kept := kept_estate(cache)):
+            self.estate_age = kept.age
+            return _with_names_kept(kept.estate)
+        return _with_names_kept(read_afresh(self).estate)
+
+    def _estate_if_any(self) -> Estate | None:
+        """None where the local catalog has not been filled yet."""
+        if not self.uses_local_catalog:
+            return self.estate
+        from datahub_twin.local.session import has_catalog
+
+        with suppress(CatalogError):
+            return self.estate if self._given_catalog or has_catalog(self.state_dir) else None
+        return None
 
     def code(self) -> Code:
         """The SQL that the catalog cannot give: compiled dbt models, the consumers' files, and functions."""
+        from datahub_twin.experiment.code import gather_code
+        from datahub_twin.experiment.links import with_kept_links, with_links
+        from datahub_twin.experiment.naming import own_database
+
         if self.config.warehouse is None:
             return gather_code(self.config, self.estate, None, self.scope.platform, None)
         code = gather_code(self.config, self.estate, self.dbt, self.runner.dialect, own_database(self.runner))
-        return with_links(code, self.estate, self.runner)
+        if self.refresh:
+            return with_links(code, self.estate, self.runner)
+        kept = self.state_dir / "links-cache.json"
+        return with_kept_links(code, self.estate, self.runner, self.config.warehouse, kept)
 
     def basis(self) -> Mapping[str, str]:
         """For each asset, a hash of the definitions that evidence about it rests on; see `Experiment.lapsed_by`."""
+        from datahub_twin.experiment.code import code_signatures
+        from datahub_twin.experiment.naming import own_database
+
         database = own_database(self.runner) if self.config.warehouse else None
         return basis_of(self.estate, code_signatures(self.config, self.estate, self.dbt, database))
 
@@ -152,8 +208,55 @@ def _with_names_kept(estate: Estate) -> Estate:
     return estate
 
 
+def read_afresh(workspace: Workspace) -> Reading:
+    """Read the whole estate from the catalog, and keep it for later commands."""
+    return read_and_keep(reader_of(workspace), _cache_of(workspace), workspace.mcp.direct.outdated_answers)
+
+
+def require_current_estate(workspace: Workspace) -> None:
+    """From now on, let no estate stand for a new read merely because of `catalog.max_age`."""
+    if workspace._accepts_age and workspace.estate_age is not None:
+        # The age stays, since what was worked out before may rest on that estate.
+        vars(workspace).pop("estate", None)
+    workspace._accepts_age = False
+
+
+@contextmanager
+def last_estate(workspace: Workspace) -> Iterator[float | None]:
+    """Within the block, a server's estate is the one that was read last, however old. It yields that one's age.
+
+    It yields None, and changes nothing, where the workspace has an estate or rules of its own for reusing one.
+    """
+    has_rules = workspace.refresh or workspace.uses_local_catalog or workspace.config.catalog.max_age
+    cache = None if has_rules or "estate" in vars(workspace) else _cache_of(workspace)
+    kept = replace(cache, max_age=math.inf).load() if cache else None
+    if kept is None:
+        yield None
+        return
+    workspace.estate = kept.estate
+    try:
+        yield kept.age
+    finally:
+        del workspace.estate
+
+
+def forget_kept_estate(workspace: Workspace) -> None:
+    """For a caller that has changed the lineage of a catalog which cannot show that."""
+    if not workspace.uses_local_catalog:
+        (workspace.state_dir / CACHE_FILE).unlink(missing_ok=True)
+
+
+def _cache_of(workspace: Workspace) -> EstateCache | None:
+    """None where no estate could be reused. Twin does not know who reads through a recipe's or an action's catalog."""
+    if workspace._given_catalog:
+        return None
+    return estate_cache(workspace.config, workspace.scope, workspace.state_dir, _feast_claims(workspace, fresh=False))
+
+
 def reader_of(workspace: Workspace, earlier: Reading | None = None) -> Reader:
     """A reader of the workspace's catalog. With `earlier`, it can read again only what has changed since."""
+    from datahub_twin.estate.reader import Reader
+
     over_mcp = workspace.config.catalog.wide_lineage == "mcp"
     rules = feature_rules(workspace)
     return Reader(workspace.mcp, workspace.scope, earlier, wide_lineage_over_mcp=over_mcp, rules=rules)
@@ -161,9 +264,15 @@ def reader_of(workspace: Workspace, earlier: Reading | None = None) -> Reader:
 
 def feature_rules(workspace: Workspace, *, fresh: bool = False) -> Rules:
     """The rules that name a feature's source column, with what the Feast repositories say."""
-    config = workspace.config.ghosts
-    if not config.feast:
-        return Rules(config, {})
+    from datahub_twin.estate.ml_sources import Rules
+
+    return Rules(workspace.config.ghosts, _feast_claims(workspace, fresh=fresh))
+
+
+def _feast_claims(workspace: Workspace, *, fresh: bool) -> Mapping[str, tuple[Claim, ...]]:
+    repositories = workspace.config.ghosts.feast
+    if not repositories:
+        return {}
     from datahub_twin.ghosts.feast_repository import feast_claims
 
-    return Rules(config, feast_claims(config.feast, workspace.scope.platform, workspace.state_dir, fresh=fresh))
+    return feast_claims(repositories, workspace.scope.platform, workspace.state_dir, fresh=fresh)

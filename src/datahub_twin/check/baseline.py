@@ -1,7 +1,7 @@
 """The committed file of findings that a team has accepted."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -49,12 +49,19 @@ def entry_for(finding: Finding) -> Accepted:
     return Accepted(change=finding.change, victim=finding.victim, breaks=finding.breaks)
 
 
-def held_against(findings: Sequence[Finding], baseline: set[Accepted]) -> list[Finding]:
-    def is_held(finding: Finding) -> bool:
-        entry = entry_for(finding)
-        return entry in baseline or entry.model_copy(update={"breaks": True}) in baseline
+def held_against(result: GateResult, baseline: set[Accepted]) -> list[Finding]:
+    """Its findings, each marked as accepted or not. An entry may name a change as release 0.1.0 did."""
 
-    return [finding.model_copy(update={"accepted": is_held(finding)}) for finding in findings]
+    def is_held(finding: Finding) -> bool:
+        change = finding.change
+        old = change.model_copy(update={"definition": result.old_definitions.get(change, change.definition)})
+        return any(
+            Accepted(change=named, victim=finding.victim, breaks=breaks) in baseline
+            for named in (change, old)
+            for breaks in (finding.breaks, True)
+        )
+
+    return [finding.model_copy(update={"accepted": is_held(finding)}) for finding in result.findings]
 
 
 def judged_against(
@@ -62,10 +69,10 @@ def judged_against(
 ) -> GateResult:
     """Mark the findings that the baseline accepts. With `update`, first add all of them to it, and write it there."""
     if update:
-        new = {entry_for(found) for found in held_against(result.findings, baseline) if not found.accepted}
+        new = {entry_for(found) for found in held_against(result, baseline) if not found.accepted}
         baseline = baseline | new
         write_baseline(update, baseline)
-    findings = sorted(held_against(result.findings, baseline), key=lambda found: (found.victim, str(found.change)))
+    findings = sorted(held_against(result, baseline), key=lambda found: (found.victim, str(found.change)))
     return result.model_copy(update={"findings": tuple(findings), "fails_on_changes": settings.fail_on == "changes"})
 
 

@@ -1,7 +1,11 @@
 """What a pull request changes, and what comes of it."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
+from pydantic import Field
+
+from datahub_twin.evidence.amounts import Amounts
 from datahub_twin.evidence.records import Outcome, Record
 
 
@@ -14,8 +18,44 @@ class ChangeKind(StrEnum):
     CHANGED = "changed"
     """Of a column, its expression. Of an asset, which rows it has, or something that could not be narrowed down."""
     ADDED = "added"
+    REORDERED = "reordered"
+    """Its columns come in another order."""
     EDITED = "edited"
     """Its text or its configuration differs, but not what its query means."""
+
+
+class Doubt(StrEnum):
+    """Why a finding is only a possibility."""
+
+    TABLE_EDGE = "table_edge"
+    """It is known to depend on what changes, but not on which part of that."""
+    BUILD = "build"
+    """Nothing shows that it builds, or passes, at all."""
+    VALUES = "values"
+    """Whether it builds, or passes, depends on the real rows."""
+    NOT_SHOWN = "not_shown"
+    """It was built, and showed no damage, on rows that cannot prove that there is none."""
+
+
+class Step(StrEnum):
+    """A part of dbt's work on a model. Not every shadow goes through each."""
+
+    QUERY = "query"
+    """Running its SQL and its hooks."""
+    CONTRACT = "contract"
+    MATERIALIZATION = "materialization"
+    """The macros that store it, and the settings that only they read."""
+    REFILL = "refill"
+    """Loading a seed into the table that it has. A shadow always makes a new one."""
+
+
+class Problem(NamedTuple):
+    """Why a model's build or a test fails; or, with a `doubt`, why it may."""
+
+    why: str
+    doubt: Doubt | None = None
+    step: Step = Step.QUERY
+    """Where it would show."""
 
 
 class ProjectChange(Record):
@@ -25,7 +65,7 @@ class ProjectChange(Record):
     to: str = ""
     """The new name or type."""
     definition: str = ""
-    """For `changed`, a hash of the new SQL, so that accepting one change does not accept the next."""
+    """A hash of the new SQL and settings, so that accepting one change does not accept the next."""
 
     def __str__(self) -> str:
         return f"{self.subject} {self.kind}" + (f" to {self.to}" if self.to else "")
@@ -40,7 +80,7 @@ class Finding(Record):
 
     change: ProjectChange
     victim: str
-    """An asset, or `test:` and the name of a dbt test."""
+    """An asset; or `test:`, `hook:` or `function:` and the name of one in dbt."""
     outcome: Outcome
     """`failed`, `blocked` or `changed`."""
     verified: bool = False
@@ -51,6 +91,19 @@ class Finding(Record):
     """The assets that are predicted to pass the damage on to it."""
     accepted: bool = False
     """The baseline holds it."""
+    columns: tuple[str, ...] = ()
+    """Those that are predicted to change. Empty if any may."""
+    doubt: Doubt | None = None
+    """With one, the outcome is `changed`."""
+
+    @classmethod
+    def of_problem(cls, change: ProjectChange, victim: str, problem: Problem) -> "Finding":
+        outcome = Outcome.CHANGED if problem.doubt else Outcome.FAILED
+        return cls(change=change, victim=victim, outcome=outcome, why=problem.why, doubt=problem.doubt)
+
+    @property
+    def may_fail(self) -> bool:
+        return self.doubt in (Doubt.BUILD, Doubt.VALUES)
 
     @property
     def breaks(self) -> bool:
@@ -65,6 +118,10 @@ class GateResult(Record):
     notes: tuple[str, ...] = ()
     verified: bool = False
     fails_on_changes: bool = True
+    amounts: dict[str, Amounts] = Field(default={})
+    """How much each model changed in the shadow, the edited ones first."""
+    old_definitions: dict[ProjectChange, str] = Field(default={}, exclude=True)
+    """For each change that release 0.1.0 saw too, its `definition` there."""
 
     def blocks(self, finding: Finding) -> bool:
         return not finding.accepted and (finding.breaks or self.fails_on_changes)

@@ -1,27 +1,23 @@
 """What a query means, as one hash for its rows and one for each column.
 
-Layout, comments, aliases and pass-through CTEs leave the hashes as they are.
+Every part of the syntax tree goes into a hash, but for these: layout, comments, parentheses, the names of CTEs and
+tables' aliases, CTEs that only pass rows on, what no result depends on, and the order of the final rows.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import sqlglot
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
-from sqlglot.optimizer.qualify import qualify
-from sqlglot.schema import MappingSchema
+from sqlglot import Dialect, exp
 
+from datahub_twin.check.resolving import Resolved
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
 
-Columns = Mapping[str, str]
-"""A table's columns, each with the name that it had before the change."""
-
 _NOT_ABOUT_ROWS = ("expressions", "with_", "order")
-_MAKES_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries)
+_MAKES_ROWS = (exp.UDTF, exp.Explode, exp.GenerateSeries, exp.Inline, exp.JSONKeys)
+_TAKES_ONE_VALUE = (exp.AggFunc, exp.Window, exp.Case, exp.Coalesce)
+_SEES_OTHER_ROWS = (exp.AggFunc, exp.Window, exp.Anonymous)
 
 
 class Value(NamedTuple):
@@ -34,125 +30,202 @@ class Value(NamedTuple):
 class Outline:
     rows: str
     columns: Mapping[str, Value] = field(default_factory=dict)
+    order: str = ""
+    """In which the rows come. It matters to a query that aggregates or cuts them."""
 
     def value(self, name: str) -> Value:
         return self.columns.get(name) or Value(digest(self.rows, name))
 
     @property
+    def is_listed(self) -> bool:
+        return bool(self.columns) and "*" not in self.columns
+
+    @property
+    def ordered_rows(self) -> str:
+        return digest(self.rows, self.order) if self.order else self.rows
+
+    @property
     def whole(self) -> str:
-        return digest(self.rows, [value.hash for value in self.columns.values()])
+        return digest(self.ordered_rows, [value.hash for value in self.columns.values()])
+
+    @property
+    def named(self) -> str:
+        return digest(self.whole, list(self.columns))
 
 
-class _Opaque(Exception):
+@dataclass(frozen=True)
+class Query:
+    resolved: Resolved
+    outline: Outline
+    hashes: Mapping[int, str]
+    """Of each expression in the tree, by its `id`."""
+    unknown: Mapping[str, bool]
+    """The columns that it names, and that are not known to be in exactly one input. True where they surely are not."""
+
+
+class NotAQuery(Exception):
     pass
 
 
-def outline(
-    sql: str,
-    dialect: str,
-    columns_of: Callable[[RelationName], Columns],
-    name_of: Callable[[str, str, str], RelationName] = lambda _, schema, table: RelationName(schema, table),
-) -> Outline | None:
-    """None for SQL that is no single query, or whose columns cannot be listed.
-
-    `name_of` names a table by its database, schema and table as the SQL has them.
-    """
-    try:
-        tree = normalize_identifiers(sqlglot.parse_one(sql, dialect=dialect), dialect=dialect)
-        tables: dict[RelationName, Columns] = {}
-        schema: dict[str, Any] = {}
-        for table in tree.find_all(exp.Table):
-            name = name_of(table.catalog, table.db, table.name)
-            table.set("catalog", None)
-            if name.database:
-                # sqlglot wants all tables at one depth, so another database becomes part of the schema's name.
-                table.set("db", exp.to_identifier(f"{name.database}.{name.schema}", quoted=True))
-            if table.db and (columns := columns_of(name)):
-                tables[RelationName(table.db, table.name)] = columns
-                schema.setdefault(table.db, {})[table.name] = dict.fromkeys(columns, "unknown")
-        known = MappingSchema(schema, dialect=dialect, normalize=False)
-        tree = qualify(
-            tree, dialect=dialect, schema=known, validate_qualify_columns=False, allow_partial_qualification=True
-        )
-        found = _Outliner(tables, {}, {}).query(tree)
-    except (SqlglotError, RecursionError, _Opaque):
+def outlined(resolved: Resolved | None) -> Query | None:
+    """None for SQL that is no single query, or whose columns cannot be listed."""
+    if resolved is None:
         return None
-    return None if "*" in found.columns else found
+    outliner = _Outliner(resolved, {}, {})
+    try:
+        found = outliner.query(resolved.tree)
+    except (RecursionError, NotAQuery):
+        return None
+    return None if "*" in found.columns else Query(resolved, found, outliner.hashes, outliner.unknown)
 
 
-@dataclass
+def aggregates(entry: exp.Expr) -> bool:
+    """Whether one of a query's columns has an aggregate that is of no window and no inner query."""
+    return any(found.find_ancestor(exp.Window, exp.Select) is entry.parent for found in entry.find_all(exp.AggFunc))
+
+
+@dataclass(frozen=True)
 class _Outliner:
-    tables: Mapping[RelationName, Columns]
-    ctes: dict[str, Outline]
-    sources: dict[str, tuple[int, Outline]]
-    """By alias, each with its position, which tells the two sides of a self-join apart."""
+    resolved: Resolved
+    hashes: dict[int, str]
+    unknown: dict[str, bool]
+    ctes: dict[str, Outline] = field(default_factory=dict)
+    sources: dict[str, tuple[str, Outline]] = field(default_factory=dict)
+    """By alias, each with its place. That tells apart the sides of a self-join, and a query from the one around it."""
+    relations: dict[int, Outline] = field(default_factory=dict)
+    outputs: dict[str, Value] = field(default_factory=dict)
 
     def query(self, node: exp.Expr) -> Outline:
-        inner = _Outliner(self.tables, dict(self.ctes), dict(self.sources))
-        common = node.args.get("with_")
-        for cte in common.expressions if common else ():
-            found = inner.query(cte.this)
-            # In a recursion, any column may come to feed any other.
-            inner.ctes[cte.alias] = Outline(found.whole, found.columns) if common and common.recursive else found
+        inner = replace(self, ctes=dict(self.ctes), outputs={})
+        if common := node.args.get("with_"):
+            inner._define(common)
         if isinstance(node, exp.Subquery):
-            return inner.query(node.this)
+            return inner._adorned(inner.query(node.this), node, ("this", "with_"))
         if isinstance(node, exp.SetOperation):
             return inner._set_operation(node)
         if isinstance(node, exp.Select):
-            return inner._select(node)
+            outer = {alias: (f"outer {place}", found) for alias, (place, found) in self.sources.items()}
+            return replace(inner, sources=outer)._select(node)
         if isinstance(node, exp.Values):
-            return Outline(self._hash(node))
-        raise _Opaque
+            return Outline(digest(self._parts(node, ())))
+        raise NotAQuery
+
+    def _define(self, common: exp.With) -> None:
+        if len({cte.alias for cte in common.expressions}) < len(common.expressions):
+            raise NotAQuery
+        for cte in common.expressions:
+            found = self._adorned(self.query(cte.this), cte, ("this", "materialized"))
+            if settings := self._parts(common, ("expressions",))[1:]:
+                # In a recursion, any column may come to feed any other.
+                found = Outline(digest(found.named, settings), found.columns)
+            self.ctes[cte.alias] = found
+
+    def _adorned(self, found: Outline, node: exp.Expr, accounted: Collection[str]) -> Outline:
+        """A relation with anything more to it, such as a pivot or a sample, may depend on all of itself."""
+        more = self._parts(node, (*accounted, "alias"))[1:]
+        if more or node.alias_column_names:
+            return Outline(digest(found.named, more, node.alias_column_names))
+        return found
 
     def _set_operation(self, node: exp.SetOperation) -> Outline:
         left, right = self.query(node.left), self.query(node.right)
+        self.outputs.update(left.columns)
+        settings = self._parts(node, ("this", "expression", "with_"))
+        if node.args.get("by_name") or "*" in left.columns or "*" in right.columns:
+            rows = digest(settings, left.named, right.named)
+            return Outline(rows, {name: Value(digest(rows, name)) for name in (*left.columns, *right.columns)})
         if len(left.columns) != len(right.columns):
-            raise _Opaque
+            raise NotAQuery
         pairs = zip(left.columns.items(), right.columns.values(), strict=True)
         columns = {name: Value(digest(first.hash, second.hash), first.cast) for (name, first), second in pairs}
-        compares = node.args.get("distinct") or not isinstance(node, exp.Union) or node.args.get("limit")
-        sides = [side.whole if compares else side.rows for side in (left, right)]
-        return Outline(digest(self._parts(node, ("this", "expression", "with_")), sides), columns)
+        only_appends = settings == ["union"]
+        sides = [side.ordered_rows if only_appends else side.whole for side in (left, right)]
+        return Outline(digest(settings, sides), columns)
 
     def _select(self, node: exp.Select) -> Outline:
-        relations = [part.this for part in (node.args.get("from_"), *node.args.get("joins", ())) if part]
-        inputs = []
+        joins = node.args.get("joins") or ()
+        relations = [part.this for part in (node.args.get("from_"), *joins) if part]
         for position, relation in enumerate(relations):
-            inputs.append(self._relation(relation))
-            self.sources[relation.alias_or_name] = position, inputs[-1]
-        columns = {entry.alias_or_name: self._value(entry) for entry in node.expressions}
-        if len(columns) != len(node.expressions):
-            # Two stars that could not be expanded, or one name twice: nothing can be told apart.
-            return Outline(digest(self._parts(node, ())), {"*": Value("")})
+            self.sources[relation.alias_or_name] = str(position) if joins else "", self._relation(relation)
+        inputs = list(map(self._relation, relations))
+        values = list(map(self._value, node.expressions))
+        names = [entry.alias_or_name for entry in node.expressions]
+        columns = dict(zip(names, values, strict=True))
+        self.outputs.update(columns)
+        order = self._hash(node.args["order"]) if node.args.get("order") else ""
+        if len(columns) != len(values) or "*" in columns:
+            # A star that could not be expanded, or one name twice: nothing can be told apart.
+            return Outline(digest(self._parts(node, ("with_",)), names), {"*": Value("")})
         clauses = {key for key, value in node.args.items() if value and key not in _NOT_ABOUT_ROWS}
-        deciding: list[object] = [self._hash(entry) for entry in node.expressions if entry.find(*_MAKES_ROWS)]
+        deciding: list[object] = [self._hash(entry) for entry in node.expressions if _may_make_rows(entry)]
         group = node.args.get("group")
-        if "*" in columns or {"distinct", "limit"} & clauses or (group and group.args.get("all")):
-            deciding += [sorted(value.hash for value in columns.values()), self._hash(node.args.get("order"))]
-        if not group and any(map(_aggregates, node.expressions)):
+        if "distinct" in clauses or (group and group.args.get("all")):
+            deciding.append(sorted(value.hash for value in values))
+        if {"distinct", "limit", "offset"} & clauses:
+            deciding.append(order)
+        if not group and any(map(aggregates, node.expressions)):
             deciding.append("one row")
+        if any(join.method for join in joins):
+            deciding.append([each.named for each in inputs])
         if clauses == {"from_"} and not deciding:
-            return Outline(inputs[0].rows, columns)
-        return Outline(digest(self._parts(node, _NOT_ABOUT_ROWS), deciding), columns)
+            rows, order, context = inputs[0].rows, order or inputs[0].order, inputs[0].ordered_rows
+        else:
+            rows = context = digest(self._parts(node, _NOT_ABOUT_ROWS), deciding)
+        for name, entry in zip(names, node.expressions, strict=True):
+            if group or entry.find(*_SEES_OTHER_ROWS):
+                columns[name] = columns[name]._replace(hash=digest(columns[name].hash, context))
+        return Outline(rows, columns, order)
 
     def _relation(self, node: exp.Expr) -> Outline:
+        if id(node) not in self.relations:
+            self.relations[id(node)] = self._new_relation(node)
+        return self.relations[id(node)]
+
+    def _new_relation(self, node: exp.Expr) -> Outline:
         if isinstance(node, exp.Subquery) and isinstance(node.unnest(), exp.Query):
             return self.query(node)
-        if not (isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)) or node.args.get("joins"):
-            return Outline(digest(self._parts(node, ())))
+        if not (isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)):
+            rows = digest(self._parts(node, ()))
+            inner = node.this.named_selects if isinstance(node.this, exp.Query) else ()
+            return Outline(rows, {name: Value(digest(rows, name)) for name in node.alias_column_names or inner})
+        return self._adorned(self._table(node), node, ("this", "db"))
+
+    def _table(self, node: exp.Table) -> Outline:
         if not node.db and node.name in self.ctes:
             return self.ctes[node.name]
-        rows, columns = digest(self._parts(node, ("alias",))), self.tables.get(RelationName(node.db, node.name), {})
+        rows, columns = digest(node.db, node.name), self.resolved.tables.get(RelationName(node.db, node.name), {})
         return Outline(rows, {name: Value(digest(rows, was)) for name, was in columns.items()})
 
     def _value(self, node: exp.Expr) -> Value:
-        while isinstance(node, exp.Alias | exp.Paren):
-            node = node.this
-        if isinstance(node, exp.Column) and node.table in self.sources:
-            position, source = self.sources[node.table]
-            value = Value(source.whole) if node.is_star else source.value(node.name)
-            return value._replace(hash=digest(position, value.hash)) if position else value
-        return Value(digest(self._parts(node, ())), node.to.sql() if isinstance(node, exp.Cast) else "")
+        # Outside a select's list, as in UNPIVOT or MATCH_RECOGNIZE, an alias is a label in the rows or a column's name.
+        if isinstance(node, exp.Paren) or (isinstance(node, exp.Alias) and isinstance(node.parent, exp.Select)):
+            value = self._value(node.this)
+        elif isinstance(node, exp.Column | exp.TableColumn):
+            value = self._column(node.text("table"), node.name)
+        else:
+            parts = self._parts(node, ())
+            if isinstance(node, exp.Star | exp.Columns | exp.PositionalColumn) and not _only_counts(node):
+                parts += [source.named for _, source in self.sources.values()]
+            if isinstance(node, exp.Table):
+                parts.append(self._table(node).named)
+            value = Value(digest(parts), node.to.sql() if isinstance(node, exp.Cast) else "")
+        self.hashes[id(node)] = value.hash
+        return value
+
+    def _column(self, table: str, name: str) -> Value:
+        if table in self.sources:
+            place, source = self.sources[table]
+            if name != "*" and name not in source.columns:
+                self.unknown[name] = source.is_listed
+            value = Value(source.named) if name == "*" else source.value(name)
+            return value._replace(hash=digest(place, value.hash)) if place else value
+        if not table and name in self.outputs:
+            return self.outputs[name]
+        self.unknown[name] = all(source.is_listed for _, source in self.sources.values())
+        # It may be a column of any input, a field of one, or a whole row.
+        meant = [source.columns.get(word) for _, source in self.sources.values() for word in (table, name)]
+        rows = {**self.ctes, **{alias: source for alias, (_, source) in self.sources.items()}}
+        return Value(digest(table, name, meant, rows[name].named if name in rows else None))
 
     def _hash(self, node: Any) -> str:
         if isinstance(node, list):
@@ -162,13 +235,27 @@ class _Outliner:
         if not isinstance(node, exp.Expr):
             return str(node)
         if isinstance(node.parent, exp.From | exp.Join) and node.arg_key == "this":
-            return self._relation(node).rows
-        return self.query(node).whole if isinstance(node, exp.Query) else self._value(node).hash
+            return self._relation(node).ordered_rows
+        if not isinstance(node, exp.Query) or not isinstance(node.unnest(), exp.Query):
+            return self._value(node).hash
+        found = self.query(node)
+        self.hashes[id(node)] = found.rows if isinstance(node.parent, exp.Exists) else found.named
+        return self.hashes[id(node)]
 
-    def _parts(self, node: exp.Expr, leave_out: Sequence[str]) -> list[object]:
-        args = sorted((key, value) for key, value in node.args.items() if key not in leave_out)
-        return [node.key, *((key, self._hash(value)) for key, value in args if value not in (None, False, []))]
+    def _parts(self, node: exp.Expr, leave_out: Collection[str]) -> list[object]:
+        args = {key: value for key, value in node.args.items() if key not in leave_out}
+        is_word = isinstance(node, exp.Anonymous | exp.Var) and isinstance(node.this, str)
+        if is_word and Dialect.get_or_raise(self.resolved.dialect).NORMALIZE_FUNCTIONS:
+            args["this"] = node.name.upper()
+        given = (key for key, value in args.items() if value is not None and value is not False and value != [])
+        return [node.key, *((key, self._hash(args[key])) for key in sorted(given))]
 
 
-def _aggregates(entry: exp.Expr) -> bool:
-    return any(found.find_ancestor(exp.Window, exp.Select) is entry.parent for found in entry.find_all(exp.AggFunc))
+def _only_counts(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Star) and isinstance(node.parent, exp.Count)
+
+
+def _may_make_rows(entry: exp.Expr) -> bool:
+    """A function that sqlglot does not know may return a set, or be an aggregate."""
+    unknown = entry.find_all(exp.Anonymous)
+    return bool(entry.find(*_MAKES_ROWS)) or any(not call.find_ancestor(*_TAKES_ONE_VALUE) for call in unknown)

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
-from datahub_twin.check.sides import WITHOUT_CONTRACT
+from datahub_twin.check.fields import WITHOUT_CONTRACT
 from datahub_twin.dbt.manifest import Manifest, ManifestNode
 from datahub_twin.dbt.variants import is_own_file
 

@@ -1,5 +1,6 @@
 """The two versions of a dbt project that a pull request lies between, and their models' SQL."""
 
+import logging
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,32 +11,48 @@ from jinja2 import StrictUndefined
 from jinja2.sandbox import SandboxedEnvironment
 from sqlglot import exp
 
+from datahub_twin.check.differences import Differences, Version
+from datahub_twin.check.fields import DESCRIPTION
 from datahub_twin.dbt.manifest import Manifest, ManifestNode
 from datahub_twin.dbt.project import DbtProject
+from datahub_twin.errors import WarehouseError
 from datahub_twin.names import RelationName
+from datahub_twin.project.methods import CannotReplay
+from datahub_twin.runners.protocol import StatementError
 
-WITHOUT_CONTRACT = "\n{{ config(contract={'enforced': false}) }}"
-"""Appended to a model's old SQL, when the only contract at hand is the new one."""
+log = logging.getLogger(__name__)
 
-_SETTINGS = (
-    *("materialized", "schema", "unique_key", "incremental_strategy", "strategy", "check_cols", "updated_at"),
-    *("pre-hook", "post-hook", "sql_header", "column_types"),
-)
+CONTRACT = frozenset({"contract", "columns", "constraints"})
+"""The fields that make up a model's contract."""
+
 # What makes one model compile differently from run to run, or from target to target.
 _UNSTEADY = re.compile(r"run_query|statement\(|adapter\.get_|target\.|env_var|run_started_at|invocation_id|datetime")
 
 
+def version_of(project: DbtProject) -> Version:
+    return Version(project.manifest, project.document, project.settings, project.worker.call("variables"))
+
+
 @dataclass
 class Side:
-    manifest: Manifest
+    name: str
+    """`base` or `head`."""
+    version: Version
     open_project: Callable[[], DbtProject] | None = None
     """Opens a dbt project that is this side, or as near to it as can be had."""
-    is_checkout: bool = False
-    """The project is the side itself, and the manifest came from it."""
-    is_configured: bool = False
-    """That project is the one in the config."""
     relations: dict[str, RelationName] = field(default_factory=dict)
     """Where each node stands in the warehouse, whatever target the manifest was written for."""
+    errors: dict[str, str] = field(default_factory=dict)
+    """Why dbt could not compile a node, by its id."""
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.version.manifest
+
+    @property
+    def is_checkout(self) -> bool:
+        """Whether the project is the side itself, and the manifest came from it."""
+        return self.version.settings is not None
 
     @cached_property
     def project(self) -> DbtProject | None:
@@ -50,11 +67,11 @@ class Side:
             [parent] = [each for each in parents if _is_called(each, words, wanted)]
             if not parent.is_ephemeral:
                 return names[parent.unique_id]
-            return f"({self.rendered(parent, names) or StrictUndefined()}\n)"
+            return f"({self.rendered(parent, names, incremental=incremental) or StrictUndefined()}\n)"
 
         macros = self.manifest.macros_of(node.depends_on.macros).values()
         own = "".join(macro.macro_sql for macro in macros if macro.package_name == node.package_name)
-        context = {"ref": name_of, "source": name_of, "this": names[node.unique_id]}
+        context = {"ref": name_of, "source": name_of, "this": names.get(node.unique_id, StrictUndefined())}
         environment = SandboxedEnvironment(undefined=StrictUndefined, extensions=["jinja2.ext.do"])
         environment.globals |= {**context, "config": lambda *_, **__: "", "is_incremental": lambda: incremental}
         try:
@@ -63,34 +80,54 @@ class Side:
             return None
         return sql if node.language == "sql" and sql.strip() else None
 
-    def compiled(self, node: ManifestNode, names: Mapping[str, str], *, at_any_cost: bool) -> str | None:
-        """dbt's own SQL. Where the manifest has none, it takes a dbt project and the warehouse."""
-        if node.compiled_code and not self.is_checkout:
+    def compiled(
+        self, node: ManifestNode, names: Mapping[str, str], *, at_any_cost: bool, incremental: bool = False
+    ) -> str | None:
+        """dbt's own SQL. Where the manifest has none, it takes a dbt project, and perhaps the warehouse."""
+        if node.compiled_code and not self.is_checkout and not incremental:
             sql, manifest = node.compiled_code, self.manifest
-        elif (self.is_checkout or at_any_cost) and self.project and self.is_reproduced(node.unique_id):
-            found = self.project.compiled().get(node.unique_id)
-            sql, manifest = found.sql if found else "", self.as_parsed
+        elif (self.is_checkout or at_any_cost) and self.project and self.is_reproduced(node.unique_id, CONTRACT):
+            sql, manifest = self._compile(self.project, node, incremental), self.project.manifest
         else:
             return None
+        return self.respelt(sql, names, manifest) or None
+
+    def respelt(self, sql: str, names: Mapping[str, str], manifest: Manifest | None = None) -> str:
+        """The SQL with these names in place of those that its own manifest, or another, has for the nodes."""
         spelt = {
             n.relation_name: names[key]
-            for key, n in manifest.datasets.items()
+            for key, n in (manifest or self.manifest).datasets.items()
             if n.relation_name in sql and key in names
         }
         spelt.pop("", None)
         pattern = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True)))
-        return (re.sub(f"(?:{pattern})(?!\\w)", lambda name: spelt[name[0]], sql) if spelt else sql) or None
+        return re.sub(f"(?:{pattern})(?!\\w)", lambda name: spelt[name[0]], sql) if spelt else sql
+
+    def is_reproduced(self, key: str, but_for: frozenset[str] = frozenset()) -> bool:
+        """Whether `project` has this resource as the manifest does, `but_for` some fields; or the manifest lacks it."""
+        if self.is_checkout or key not in self.version.resources:
+            return True
+        if not self.project or key not in self._as_parsed.resources:
+            return False
+        differences = self._from_parsed
+        return differences.of(key) <= {DESCRIPTION, *but_for} and not differences.may_compile_otherwise(key)
 
     @cached_property
-    def as_parsed(self) -> Manifest:
-        """What dbt makes of `project`."""
-        return self.project.manifest if self.project and not self.is_checkout else self.manifest
+    def _as_parsed(self) -> Version:
+        assert self.project
+        return version_of(self.project)
 
-    def is_reproduced(self, key: str) -> bool:
-        """Whether `project` has this node as the manifest does, or lacks it too."""
-        if key not in self.manifest.datasets or key not in self.as_parsed.datasets:
-            return key not in self.manifest.datasets
-        return self.is_checkout or not differs(key, self.manifest, self.as_parsed)
+    @cached_property
+    def _from_parsed(self) -> Differences:
+        return Differences(self.version, self._as_parsed)
+
+    def _compile(self, project: DbtProject, node: ManifestNode, incremental: bool) -> str:
+        log.debug("Compiling %s as the %s has it", node.name, self.name)
+        try:
+            return project.compile(node.unique_id, incremental=incremental).sql
+        except (StatementError, CannotReplay, WarehouseError) as error:
+            self.errors[node.unique_id] = error.cause
+            return ""
 
 
 def _is_called(node: ManifestNode, words: tuple[str, ...], version: str) -> bool:
@@ -108,42 +145,7 @@ def sql_names(relations: Mapping[str, RelationName], dialect: str) -> dict[str, 
     }
 
 
-def differs(key: str, one: Manifest, other: Manifest) -> bool:
-    """Whether a node that both have is written differently, counting its macros and its ephemeral inputs."""
-    ours, theirs = one.datasets[key], other.datasets[key]
-    if _written(ours) != _written(theirs):
-        return True
-    # A manifest from `dbt run` lists more macros than one from `dbt parse`, and dbt's own vary with its version.
-    used = {*ours.depends_on.macros, *theirs.depends_on.macros}
-    built_in = ("dbt", f"dbt_{one.metadata.get('adapter_type')}")
-    before, after = (
-        {name: _lines(m.macro_sql) for name, m in side.macros_of(used).items() if m.package_name not in built_in}
-        for side in (one, other)
-    )
-    shared = (parent for parent in theirs.depends_on.nodes if parent in one.datasets and parent in other.datasets)
-    inlined = (parent for parent in shared if one.datasets[parent].is_ephemeral or other.datasets[parent].is_ephemeral)
-    return before != after or any(differs(parent, one, other) for parent in inlined)
-
-
 def follows_variables(node: ManifestNode, manifest: Manifest) -> bool:
     """Whether a difference in its compiled SQL, with its text unchanged, means that a variable has changed."""
     code = node.raw_code + "".join(macro.macro_sql for macro in manifest.macros_of(node.depends_on.macros).values())
     return "var(" in code and node.config.get("materialized") != "incremental" and not _UNSTEADY.search(code)
-
-
-def place_of(node: ManifestNode) -> object:
-    """What decides a node's name in the warehouse, apart from the target."""
-    return node.table, (node.unrendered_config or node.config).get("schema"), node.is_ephemeral
-
-
-def _written(node: ManifestNode) -> object:
-    if node.is_of_other_project:
-        # Its checksum is made of the time of parsing.
-        return node.table
-    settings = [(node.unrendered_config or node.config).get(key) or None for key in _SETTINGS]
-    content = node.checksum if node.resource_type == "seed" or not node.raw_code else None
-    return _lines(node.raw_code).removesuffix(WITHOUT_CONTRACT), content, settings, node.table
-
-
-def _lines(text: str) -> str:
-    return text.replace("\r\n", "\n").strip()

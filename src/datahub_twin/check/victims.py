@@ -1,29 +1,31 @@
 """Predicting whom a change hurts. Each change becomes the faults that stand for it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from datahub_twin.check.changes import Comparison
-from datahub_twin.check.model import ChangeKind, Finding, ProjectChange
-from datahub_twin.estate.model import Asset, Estate
+from datahub_twin.check.model import ChangeKind, Doubt, Finding, Problem, ProjectChange
+from datahub_twin.estate.model import Estate
+from datahub_twin.evidence.records import Outcome
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.rows import DropRows, DuplicateRows
 from datahub_twin.faults.schema import ChangeType, DropColumn, DropRelation, RenameColumn
-from datahub_twin.faults.values import UnseenValue
-from datahub_twin.predict.model import Code, Constraints, Definition
-from datahub_twin.predict.predictors import Predictors
+from datahub_twin.faults.values import NullColumn, UnseenValue
+from datahub_twin.predict.lineage import TABLE_EDGE, Lineage
+from datahub_twin.predict.model import Code, Constraints, Prediction, Victim
+from datahub_twin.predict.twin import TwinPredictor
 
 
 def faults_for(change: ProjectChange, estate: Estate) -> list[Fault]:
     asset, column = change.asset, change.column
-    if change.kind in (ChangeKind.ADDED, ChangeKind.EDITED):
+    if change.kind in (ChangeKind.ADDED, ChangeKind.REORDERED, ChangeKind.EDITED):
         return []
+    if column and change.kind is ChangeKind.CHANGED:
+        return [UnseenValue(asset=asset, column=column), NullColumn(asset=asset, column=column)]
     if column:
         by_kind: dict[ChangeKind, Fault] = {
             ChangeKind.REMOVED: DropColumn(asset=asset, column=column),
             ChangeKind.RENAMED: RenameColumn(asset=asset, column=column, to=change.to),
             ChangeKind.RETYPED: ChangeType(asset=asset, column=column, to=change.to),
-            ChangeKind.CHANGED: UnseenValue(asset=asset, column=column),
         }
         return [by_kind[change.kind]]
     if change.kind is not ChangeKind.CHANGED:
@@ -37,65 +39,86 @@ def faults_for(change: ProjectChange, estate: Estate) -> list[Fault]:
     ]
 
 
+class Victims:
+    """Make one for a pull request and ask it about each change."""
+
+    def __init__(self, estate: Estate, code: Code) -> None:
+        self._estate, lineage = estate, Lineage(estate)
+        self._predictor = TwinPredictor(estate, code, lineage)
+        # The faults that stand for new SQL say only that values may differ, and not that they break a constraint.
+        unconstrained = {name: replace(each, constraints=Constraints()) for name, each in code.definitions.items()}
+        self._for_new_sql = TwinPredictor(estate, replace(code, definitions=unconstrained), lineage)
+        self.notes: set[str] = set()
+        """What the predictor has said about its limits."""
+
+    def of(self, change: ProjectChange, cause: ProjectChange | None = None) -> list[Finding]:
+        """With a `cause`, the change is only what that does further down, and the findings are the cause's."""
+        predictor = self._for_new_sql if change.kind is ChangeKind.CHANGED else self._predictor
+        findings = []
+        for fault in faults_for(change, self._estate):
+            prediction = predictor.predict(fault)
+            self.notes.update(prediction.notes)
+            doubtful = _known_by_table_edges(prediction, is_of_all=not change.column and fault.effect.breaks_builds)
+            for name, victim in prediction.victims.items():
+                why = victim.path[-1].why if change.column or name in doubtful else f"reads {victim.path[-2].asset}"
+                outcome, doubt = (Outcome.CHANGED, Doubt.TABLE_EDGE) if name in doubtful else (victim.outcome, None)
+                found = Finding(change=cause or change, victim=name, outcome=outcome, why=why, doubt=doubt)
+                findings.append(found.model_copy(update={"via": victim.via, "columns": victim.columns}))
+        return merged(findings)
+
+    def naming(self, change: ProjectChange) -> list[Finding]:
+        """Those that name a changed column. Another type can make them fail, even if no result depends on it."""
+        gone = self.of(ProjectChange(kind=ChangeKind.REMOVED, asset=change.asset, column=change.column), change)
+        problem = Problem(f"it names {change.subject}, which is not known to keep its type", Doubt.BUILD)
+        return [Finding.of_problem(change, found.victim, problem) for found in gone if found.outcome is Outcome.FAILED]
+
+    def below_a_failure(self, asset: str, cause: ProjectChange) -> list[Finding]:
+        below = self.of(ProjectChange(kind=ChangeKind.REMOVED, asset=asset), cause)
+        return [found.model_copy(update={"outcome": Outcome.BLOCKED}) for found in below if found.breaks]
+
+
+def _known_by_table_edges(prediction: Prediction, *, is_of_all: bool) -> set[str]:
+    """The victims that depend on a damaged asset, but perhaps not on its damaged part; and those only below such.
+
+    With `is_of_all`, the first asset is gone altogether.
+    """
+    victims = prediction.victims
+
+    def is_doubtful(victim: Victim) -> bool:
+        parent = victims.get(victim.path[-2].asset)
+        is_missing = parent.outcome is not Outcome.CHANGED if parent else is_of_all
+        return victim.path[-1].why.startswith(TABLE_EDGE) and not is_missing
+
+    found = {name for name, victim in victims.items() if is_doubtful(victim)}
+    while more := {name for name, victim in victims.items() if victim.via and found.issuperset(victim.via)} - found:
+        found |= more
+    return found
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One for each change and victim: the worst and surest, with the inputs and the columns of all."""
+    found: dict[tuple[ProjectChange, str], Finding] = {}
+    for finding in findings:
+        known = found.setdefault((finding.change, finding.victim), finding)
+        if known is not finding:
+            worst = max(known, finding, key=lambda each: (each.breaks, each.verified, each.may_fail, not each.doubt))
+            columns = tuple(sorted({*known.columns, *finding.columns})) if known.columns and finding.columns else ()
+            via = tuple(sorted({*known.via, *finding.via}))
+            found[finding.change, finding.victim] = worst.model_copy(update={"via": via, "columns": columns})
+    return list(found.values())
+
+
+def that_matter(findings: Iterable[Finding], changes: Collection[ProjectChange], estate: Estate) -> list[Finding]:
+    """Without the victims that are gone or have no relation. A new model can fail, but has no earlier rows."""
+    of_tables = [change for change in changes if not change.column]
+    gone = {change.asset for change in of_tables if change.kind in (ChangeKind.REMOVED, ChangeKind.RENAMED)}
+    gone |= {asset.name for asset in estate.datasets if asset.is_inlined}
+    new = {change.asset for change in of_tables if change.kind is ChangeKind.ADDED}
+    return [found for found in findings if found.victim not in gone and (found.breaks or found.victim not in new)]
+
+
 def predict_victims(changes: Collection[ProjectChange], estate: Estate, code: Code) -> tuple[list[Finding], list[str]]:
     """The findings, and what the predictor said about its limits."""
-    predictors, notes = Predictors(estate, code), set[str]()
-    # The faults that stand for new SQL say only that values may differ, and not that they break a constraint.
-    unconstrained = {name: replace(each, constraints=Constraints()) for name, each in code.definitions.items()}
-    for_new_sql = Predictors(estate, replace(code, definitions=unconstrained))
-    gone = {
-        change.asset
-        for change in changes
-        if change.kind in (ChangeKind.REMOVED, ChangeKind.RENAMED) and not change.column
-    }
-    gone |= {asset.name for asset in estate.datasets if asset.is_inlined}
-    findings: dict[tuple[ProjectChange, str], Finding] = {}
-    for change in changes:
-        for fault in faults_for(change, estate):
-            predictor = for_new_sql if change.kind is ChangeKind.CHANGED else predictors
-            prediction = predictor.predict(fault)["twin"]
-            notes.update(prediction.notes)
-            for name, victim in prediction.victims.items():
-                why = f"reads {victim.path[-2].asset}" if not change.column else victim.path[-1].why
-                found = Finding(change=change, victim=name, outcome=victim.outcome, why=why, via=victim.via)
-                known = findings.get((change, name), found)
-                worst = found if found.breaks and not known.breaks else known
-                findings[change, name] = worst.model_copy(update={"via": tuple(sorted({*known.via, *found.via}))})
-    # A new model can fail, but has no earlier rows to differ from.
-    new = {change.asset for change in changes if change.kind is ChangeKind.ADDED and not change.column}
-    hurt = [f for f in findings.values() if f.victim not in gone and (f.breaks or f.victim not in new)]
-    return hurt, sorted(notes)
-
-
-def after_the_change(comparison: Comparison, estate: Estate, code: Code, *, code_is_head: bool) -> tuple[Estate, Code]:
-    """Victims are predicted from the new SQL, so a reader that the same pull request adapts is none."""
-    head, asset_of = comparison.head, comparison.naming.asset
-    touched = set(comparison.changes.values())
-    assets, definitions = dict(estate.assets), dict(code.definitions)
-    for key, node in head.manifest.datasets.items():
-        name = asset_of(head.relations[key])
-        earlier = comparison.base.relations.get(key)
-        if name not in assets:
-            columns = assets[asset_of(earlier)].columns if earlier and asset_of(earlier) in assets else ()
-            materialization = node.config.get("materialized")
-            database, relation = head.relations[key].database, head.relations[key].in_database(None)
-            assets[name] = Asset(
-                name, database=database, relation=relation, materialization=materialization, columns=columns
-            )
-        is_stale = not code_is_head and (
-            key in touched or not touched.isdisjoint(_moved(comparison, node.depends_on.nodes))
-        )
-        if (
-            node.resource_type in ("model", "snapshot")
-            and not node.is_ephemeral
-            and (is_stale or name not in definitions)
-        ):
-            definitions.pop(name, None)
-            if sql := comparison.head_sql(node, at_any_cost=is_stale):
-                parents = (asset_of(head.relations[k]) for k in node.depends_on.nodes if k in head.relations)
-                definitions[name] = Definition((sql,), node.config.get("materialized"), declared_inputs=tuple(parents))
-    return replace(estate, assets=dict(sorted(assets.items()))), replace(code, definitions=definitions)
-
-
-def _moved(comparison: Comparison, keys: Iterable[str]) -> Iterator[str]:
-    return (key for key in keys if comparison.base.relations.get(key) != comparison.head.relations.get(key))
+    victims = Victims(estate, code)
+    findings = [found for change in changes for found in victims.of(change)]
+    return that_matter(findings, changes, estate), sorted(victims.notes)

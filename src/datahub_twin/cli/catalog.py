@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 
-@command()
+@command(reads=False)
 def ingest(invocation: Invocation) -> None:
     """Fill the local catalog through DataHub's standard sources."""
     from datahub_twin.api.cataloging import ingest_catalog
@@ -35,7 +35,7 @@ def ingest(invocation: Invocation) -> None:
     invocation.show({"sources": {source: vars(report) for source, report in reports.items()}}, render)
 
 
-@command()
+@command(reads=False)
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks a free one.")
 def serve(invocation: Invocation, port: int) -> None:
     """Keep the local catalog up, on loopback, for other clients."""

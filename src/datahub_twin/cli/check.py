@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,9 @@ from datahub_twin.cli.fault_options import rebuild_option
 from datahub_twin.cli.output import tell
 from datahub_twin.errors import InputError
 from datahub_twin.scrubbing import scrub_document
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _PATH = click.Path(path_type=Path)
 
@@ -36,6 +39,7 @@ def check(call: Invocation, /, out: Path | None, baseline: Path | None, fail_on:
     """Find what a pull request breaks; exit 1 unless the baseline accepts it."""
     from datahub_twin.api import checking
     from datahub_twin.check.comment import comment, headline
+    from datahub_twin.evidence.amounts import amount_lines
 
     if out:
         # A run that cannot finish must not leave an earlier result to be posted.
@@ -46,12 +50,20 @@ def check(call: Invocation, /, out: Path | None, baseline: Path | None, fail_on:
     given = {name: value for name, value in (("baseline", baseline), ("fail_on", fail_on)) if value}
     settings = call.workspace.config.check.model_copy(update=given)
     result = checking.check(call.workspace, settings=settings, **options)
-    text = scrub_document(comment(result, local_catalog=call.workspace.uses_local_catalog))
+    local, emulated = call.workspace.uses_local_catalog, bool(call.workspace.emulated)
+    text = scrub_document(comment(result, local_catalog=local, emulated=emulated))
     if out:
         out.write_bytes(text.encode())
+
+    def show(console: Console) -> None:
+        console.print(f"{headline(result)}. See {out}.", soft_wrap=True, markup=False)
+        for name, amounts in result.amounts.items():
+            for line in amount_lines(amounts, most=4):
+                console.print(f"  {name}: {line}", soft_wrap=True, markup=False)
+
     if out or call.as_json:
         document = {"passed": not result.blocking, **result.model_dump(mode="json"), "comment": text}
-        call.show(document, lambda console: console.print(f"{headline(result)}. See {out}.", soft_wrap=True))
+        call.show(document, show)
     else:
         click.echo(text, nl=False)
     if options["update_baseline"]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from datahub_twin.evidence.repairing import LedgerRepair
 
 
-@command()
+@command(reads=False)
 @click.option("--purge-secrets", is_flag=True, help="Instead, take the known secrets out of the ledger and reports.")
 @click.option("--repair-ledger", is_flag=True, help="Instead, go on with what a damaged ledger still holds.")
 def clean(invocation: Invocation, purge_secrets: bool, repair_ledger: bool) -> None:

@@ -18,6 +18,7 @@ import click
 
 from datahub_twin.cli.exits import COULD_NOT_RUN, exit_unread, exit_with, failure_message, is_failure
 from datahub_twin.cli.output import scrubbed_renderable
+from datahub_twin.phrases import emulated_notice
 from datahub_twin.scrubbing import scrubbed_json
 
 if TYPE_CHECKING:
@@ -46,25 +47,32 @@ class Invocation:
     resources: ExitStack
     rows: str | None = None
     has_printed: bool = False
+    refresh: bool = False
 
     @functools.cached_property
     def workspace(self) -> Workspace:
         from datahub_twin.api.workspace import Workspace
 
-        return self.resources.enter_context(Workspace.open(self.config_file, rows=self.rows))
+        return self.resources.enter_context(Workspace.open(self.config_file, rows=self.rows, refresh=self.refresh))
 
-    def document(self, result: Mapping[str, Any]) -> dict[str, Any]:
-        """Add the keys that every command's JSON has."""
+    def document(self, result: Mapping[str, Any], *, timeless: bool = False) -> dict[str, Any]:
+        """Add the keys that every command's JSON has. A `timeless` one gives the limit of the estate's age, not it."""
         workspace: Workspace | None = vars(self).get("workspace")
         local = workspace is not None and workspace.uses_local_catalog
         document = {"version": JSON_VERSION, **result, "local_catalog": local}
+        if workspace and workspace.emulated:
+            document["emulated"] = workspace.emulated.lower()
         if workspace and "ledger" in vars(workspace) and (damage := workspace.ledger.warnings()):
             document["ledger_damage"] = damage
+        if workspace and "estate" in vars(workspace) and not local and workspace.config.catalog.max_age:
+            document["estate_max_age_seconds"] = workspace.config.catalog.max_age
+            if workspace.estate_age is not None and not timeless:
+                document["estate_age_seconds"] = round(workspace.estate_age, 1)
         return document
 
-    def show(self, document: Mapping[str, Any], render: Callable[[Console], None]) -> None:
+    def show(self, document: Mapping[str, Any], render: Callable[[Console], None], *, timeless: bool = False) -> None:
         """Print the result: the document with `--json`, else whatever `render` draws."""
-        document = self.document(document)
+        document = self.document(document, timeless=timeless)
         if self.as_json:
             click.echo(scrubbed_json(document, indent=1))
             self.has_printed = True
@@ -73,6 +81,13 @@ class Invocation:
         render(out)
         if document["local_catalog"]:
             out.print(LOCAL_NOTICE, style="dim")
+        workspace: Workspace | None = vars(self).get("workspace")
+        if workspace and workspace.emulated:
+            out.print(emulated_notice(workspace.emulated), style="dim")
+        if workspace and workspace.estate_age is not None:
+            from datahub_twin.api.estates import age_notice
+
+            out.print(age_notice(workspace.estate_age), style="yellow")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -93,13 +108,20 @@ def console(*, stderr: bool = False) -> Console:
     return TwinConsole(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if on_terminal else 120)
 
 
-def command(name: str | None = None) -> Callable[[Callable[Concatenate[Invocation, P], None]], click.Command]:
-    """Make a command of a function that takes an `Invocation` before its own options."""
+def command(
+    name: str | None = None, *, reads: bool = True
+) -> Callable[[Callable[Concatenate[Invocation, P], None]], click.Command]:
+    """Make a command of a function that takes an `Invocation` before its own options.
+
+    One that `reads` the catalog gets `--refresh`.
+    """
 
     def decorate(function: Callable[Concatenate[Invocation, P], None]) -> click.Command:
         @functools.wraps(function)
-        def run(config_file: Path, as_json: bool, rows: str | None = None, **options: Any) -> None:
-            invocation = Invocation(config_file, as_json, ExitStack(), rows)
+        def run(
+            config_file: Path, as_json: bool, rows: str | None = None, refresh: bool = False, **options: Any
+        ) -> None:
+            invocation = Invocation(config_file, as_json, ExitStack(), rows, refresh=refresh)
             call: Callable[..., None] = function
             try:
                 with invocation.resources:
@@ -113,6 +135,10 @@ def command(name: str | None = None) -> Callable[[Callable[Concatenate[Invocatio
                 exit_with(f"Error: {message}", COULD_NOT_RUN)
 
         built = click.command(name or function.__name__)(run)
+        if reads:
+            built.params.append(
+                click.Option(["--refresh"], is_flag=True, help="Read the catalog, even if the kept estate would do.")
+            )
         built.params += [
             click.Option(
                 ["--config", "config_file"],

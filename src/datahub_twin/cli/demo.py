@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from datahub_twin.demo.tour import Tour
 
 
-@command()
+@command(reads=False)
 @click.argument("name", metavar="[commerce|operations]", default="commerce")
 @click.option(
     "--dir",

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from datahub_twin.evidence.amounts import amount_lines
 from datahub_twin.evidence.records import (
     Experiment,
     Grade,
@@ -53,6 +54,8 @@ def show_experiment(console: Console, experiment: Experiment) -> None:
     if experiment.status is not Status.RAN:
         console.print(f"  {experiment.status.replace('_', ' ').capitalize()}: {experiment.detail}.")
         return
+    if experiment.also_faulted:
+        console.print(f"  Stalled with it: {listed(experiment.also_faulted, _SHOWN)}")
     _show_outcomes(console, experiment)
     if experiment.noticed:
         console.print(f"  {_NOTICED[experiment.noticed]}", style="bold red" if experiment.noticed == "silent" else "")
@@ -83,6 +86,7 @@ def _show_outcomes(console: Console, experiment: Experiment) -> None:
         outcome = observed[name].outcome
         table.add_row(Text(name), Text(outcome, _STYLES[outcome]), Text(_what_happened(observed[name])))
     console.print(table if table.rows else "  No damage was observed.")
+    _show_amounts(console, experiment)
     if unchanged := sum(observation.outcome is Outcome.UNCHANGED for observation in observed.values()):
         console.print(f"  Unchanged: {unchanged}", style="dim")
     for reason in sorted({observation.reason for observation in observed.values() if observation.reason}):
@@ -93,6 +97,15 @@ def _show_outcomes(console: Console, experiment: Experiment) -> None:
             console.print(f"  Unobserved ({reason.replace('_', ' ')}): {listed(names, _SHOWN)}", style="dim")
     if unstable := [f"{name}.{column}" for name, seen in observed.items() for column in seen.unstable_columns]:
         console.print(f"  Unstable, so not compared: {listed(unstable, _SHOWN)}", style="dim")
+
+
+def _show_amounts(console: Console, experiment: Experiment) -> None:
+    table = plain_table("asset", "how much")
+    for name in sorted(experiment.amounts, key=lambda name: (name != experiment.asset, name)):
+        if lines := amount_lines(experiment.amounts[name], most=4):
+            table.add_row(Text(name), Text("\n".join(lines)))
+    if table.rows:
+        console.print(table)
 
 
 def _what_happened(observation: Observation) -> str:

@@ -8,7 +8,7 @@ from datahub_twin.cli.common import Invocation, command
 from datahub_twin.phrases import counted
 
 
-@command()
+@command(reads=False)
 @click.option("--out", type=click.Path(path_type=Path, dir_okay=False), required=True, metavar="FILE")
 def export(invocation: Invocation, out: Path) -> None:
     """Write the evidence ledger as JSON Lines."""

@@ -21,7 +21,7 @@ _FLAGS = {
     "partition": "The one partition that is hit (Postgres).",
     "to": "The new name (rename_column) or type (change_type).",
     "share": "The share of the rows, above 0 and up to 1.",
-    "window": "How much freeze withholds, such as 3d.",
+    "window": "How much freeze or stall_source withholds, such as 3d.",
     "role": "The role that loses SELECT (revoke).",
     "factor": "The multiplier (scale_values).",
     "owner": "The person who leaves (owner_departure).",
@@ -31,6 +31,10 @@ rebuild_option = click.option(
     "--rebuild",
     type=click.Choice(["auto", "dbt"], case_sensitive=False),
     help="auto replays dbt's statements where that is exact (the default); dbt runs the dbt program each time.",
+)
+
+share_option = click.option(
+    "--share", metavar="S", help="The share of the rows for each fault that takes one, such as 0.05 or 5%."
 )
 
 

@@ -51,7 +51,7 @@ def nightly(call: Invocation, budget: str | None, out: Path | None) -> None:
         raise click.exceptions.Exit(1 if any(stage.status == "failed" for stage in night.stages) else 2)
 
 
-@command()
+@command(reads=False)
 @click.option("--max-age", metavar="TIME", help="How old the last success may be (default: nightly.max_age).")
 def status(call: Invocation, max_age: str | None) -> None:
     """Show the latest nights; exit 1 if the last success is too old."""

@@ -10,7 +10,7 @@ import click
 from datahub_twin.cli.common import Invocation, command
 from datahub_twin.cli.fault_options import fault_options, scenario_from
 from datahub_twin.cli.rank import plain_table, render_departure
-from datahub_twin.phrases import counted, listed
+from datahub_twin.phrases import counted, duration, listed
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from datahub_twin.predict.timeline import Timeline
 
 _LISTED = 8
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
 @command()
@@ -99,9 +98,4 @@ def _some(names: Sequence[str]) -> str:
 def _when(seconds: float | None) -> str:
     if seconds is None:
         return "at an unknown time"
-    parts, left = [], round(seconds)
-    for unit, size in _UNITS:
-        amount, left = divmod(left, size)
-        if amount:
-            parts.append(f"{amount}{unit}")
-    return f"within {' '.join(parts)}" if parts else "at once"
+    return f"within {duration(seconds)}" if round(seconds) else "at once"

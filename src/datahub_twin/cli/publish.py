@@ -42,7 +42,7 @@ def prove(call: Invocation) -> None:
         raise click.exceptions.Exit(1)
 
 
-@command()
+@command(reads=False)
 @click.option("--dry-run", is_flag=True, help="Count what would be removed, and remove nothing.")
 def unwrite(call: Invocation, dry_run: bool) -> None:
     """Remove all that Twin wrote to DataHub for this estate."""

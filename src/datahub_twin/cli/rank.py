@@ -9,6 +9,7 @@ import click
 
 from datahub_twin.cli.common import Invocation, command
 from datahub_twin.errors import InputError
+from datahub_twin.estate.urns import entity_id
 from datahub_twin.phrases import and_more, counted
 
 if TYPE_CHECKING:
@@ -19,6 +20,14 @@ if TYPE_CHECKING:
     from datahub_twin.rank.model import Ranking, Score
 
 _ROWS = 20
+_PARTS = {"blast": "Blast", "exposure": "Expos", "recovery": "Recov", "concentration": "Conc", "blindness": "Blind"}
+_MEANINGS = {
+    "blast": "how much it damages",
+    "exposure": "how much that is queried",
+    "recovery": "how hard it is to restore",
+    "concentration": "how few own it",
+    "blindness": "how little is tested",
+}
 _SIGNS = {"measured": "*", "partly_measured": "+", "inferred": " ", "unknown": "?"}
 
 
@@ -29,11 +38,12 @@ _SIGNS = {"measured": "*", "partly_measured": "+", "inferred": " ", "unknown": "
 def rank(call: Invocation, top: int | None, explain: str | None, refresh_usage: bool) -> None:
     """Rank the assets by fragility."""
     from datahub_twin import api
+    from datahub_twin.api.declared import with_declared_consumers
 
     workspace = call.workspace
     if refresh_usage and workspace.config.rank.usage != "warehouse":
         raise InputError("--refresh-usage reads the warehouse's query counts.", "Set rank.usage to warehouse first.")
-    name = None if explain is None else workspace.estate.find(explain).name
+    name = None if explain is None else with_declared_consumers(workspace).find(explain).name
     if refresh_usage:
         api.refresh_usage(workspace)
     ranking = api.rank(workspace)
@@ -45,11 +55,14 @@ def rank(call: Invocation, top: int | None, explain: str | None, refresh_usage: 
         else:
             _render_score(out, ranking, shown[0])
 
-    call.show(ranking.model_copy(update={"assets": shown}).to_json() if call.as_json else {}, render)
+    call.show(ranking.model_copy(update={"assets": shown}).to_json() if call.as_json else {}, render, timeless=True)
 
 
 def render_ranking(out: Console, ranking: Ranking, top: int = _ROWS) -> None:
-    headings = ("#", "Asset", "Fragility", "Victims", "Blast", "Expos", "Recov", "Conc", "Blind", "Context", "Evidence")
+    # A part that is the same everywhere, as where the catalog has no owners, tells no asset from another.
+    used = [score for score in ranking.assets if score.fragility_if_used is None]
+    parts = [name for name in _PARTS if len({score.parts[name].value for score in used}) != 1 or len(used) == 1]
+    headings = ("#", "Asset", "Fragility", "Victims", *(_PARTS[name] for name in parts), "Context", "Evidence")
     table = plain_table(*headings, right=("#", "Fragility", "Victims"))
     for score in ranking.assets[:top]:
         table.add_row(
@@ -57,18 +70,23 @@ def render_ranking(out: Console, ranking: Ranking, top: int = _ROWS) -> None:
             score.asset + (" !" if score.single_point_of_failure else ""),
             f"{score.fragility:.1f}",
             str(score.blast_radius),
-            *(f"{part.value:.2f}{_SIGNS[part.basis]}" for part in score.parts.values()),
+            *(f"{score.parts[name].value:.2f}{_SIGNS[score.parts[name].basis]}" for name in parts),
             f"{score.confidence.value:.2f}",
             score.verification,
         )
     out.print(f"The {table.row_count} most fragile of {counted(len(ranking.assets), 'asset')}", style="bold")
     out.print(table)
-    out.print("! single point of failure   * measured   + partly measured   ? no data   else inferred", style="dim")
-    _render_notes(out, ranking.notes)
+    mark = "! single point of failure   " if any(s.single_point_of_failure for s in ranking.assets[:top]) else ""
+    out.print(f"{mark}* measured   + partly measured   ? no data   else inferred", style="dim")
+    if parts:
+        out.print("; ".join(f"{_PARTS[name]}: {_MEANINGS[name]}" for name in parts) + ".", style="dim")
+    if unused := len(ranking.assets) - len(used):
+        out.print(f"Last, at 0: {counted(unused, 'dataset')} that nothing is known to read.", style="dim")
+    show_notes(out, ranking.notes)
 
 
 def render_departure(out: Console, departure: Departure, top: int = _ROWS) -> None:
-    out.print(f"If {departure.owner.split(':', 3)[-1]} left (simulated in the graph, not verified)", style="bold")
+    out.print(f"If {entity_id(departure.owner)} left (simulated in the graph, not verified)", style="bold")
     owned = counted(len(departure.owned), "asset")
     out.print(f"Owns {owned}, of which {len(departure.orphaned)} would have no active owner.")
     if departure.orphaned:
@@ -81,7 +99,7 @@ def render_departure(out: Console, departure: Departure, top: int = _ROWS) -> No
         out.print(table)
     if more := and_more(len(departure.shifts), top):
         out.print(f"... {more} that move less; --json lists them all.", style="dim")
-    _render_notes(out, departure.notes)
+    show_notes(out, departure.notes)
 
 
 def plain_table(*headings: str, right: Iterable[str] = ()) -> Table:
@@ -107,7 +125,8 @@ def _render_score(out: Console, ranking: Ranking, score: Score) -> None:
     confidence = score.confidence
     facets = ", ".join(f"{name} {value:.2f}" for name, value in confidence.facets.items())
     out.print()
-    out.print(f"Cost of an incident: {score.blast_cost:,.2f} {ranking.currency}")
+    if ranking.has_cost_rates:
+        out.print(f"Cost of an incident: {score.blast_cost:,.2f} {ranking.currency}")
     out.print(f"Bus factor: {_known(score.bus_factor)}")
     out.print(f"Single point of failure: {'yes' if score.single_point_of_failure else 'no'}")
     out.print(f"Context confidence: {confidence.value:.2f}, {confidence.state} ({facets})")
@@ -117,10 +136,10 @@ def _render_score(out: Console, ranking: Ranking, score: Score) -> None:
             f"Over {counted(score.experiments, 'experiment')}: silent share {_ratio(score.silent_share)}, "
             f"the catalog's precision {_ratio(score.catalog_precision)} and recall {_ratio(score.catalog_recall)}"
         )
-    _render_notes(out, ranking.notes)
+    show_notes(out, ranking.notes)
 
 
-def _render_notes(out: Console, notes: Iterable[str]) -> None:
+def show_notes(out: Console, notes: Iterable[str]) -> None:
     for note in notes:
         out.print(f"Note: {note}", style="yellow")
 

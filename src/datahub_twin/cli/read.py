@@ -56,7 +56,7 @@ def _label(name: str, count: int) -> str:
 
 def _counts(reading: Reading) -> dict[str, int]:
     """`table_edges` and `column_edges` count only those between datasets."""
-    from datahub_twin.estate.model import AssetKind
+    from datahub_twin.estate.model import DECLARED_KINDS, AssetKind
 
     estate = reading.estate
     kinds = Counter(asset.kind for asset in estate.assets.values())
@@ -67,7 +67,7 @@ def _counts(reading: Reading) -> dict[str, int]:
         "columns": sum(len(asset.columns) for asset in estate.datasets),
         "table_edges": table_edges,
         "column_edges": sum(edge.downstream in datasets for edge in estate.column_edges),
-        **{f"{kind}s": kinds[kind] for kind in AssetKind if kind is not AssetKind.DATASET},
+        **{f"{kind}s": kinds[kind] for kind in AssetKind if kind not in (AssetKind.DATASET, *DECLARED_KINDS)},
         "consumer_edges": len(estate.table_edges) - table_edges,
         "queries": len(estate.queries),
         "assertions": sum(len(asset.assertions) for asset in estate.datasets),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from datahub_twin.cli.common import Invocation, command, rows_option
-from datahub_twin.cli.fault_options import rebuild_option
+from datahub_twin.cli.fault_options import rebuild_option, share_option
 from datahub_twin.phrases import counted
 
 if TYPE_CHECKING:
@@ -21,7 +21,12 @@ if TYPE_CHECKING:
 @command()
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Where to write. Default: .twin/repair.")
 @click.option("--faults", "kinds", multiple=True, metavar="A,B", help="The kinds of fault to guard against.")
-@click.option("--select", multiple=True, metavar="PATTERN", help="Assets or columns to guard. Default: sources.")
+@click.option(
+    "--select",
+    multiple=True,
+    metavar="PATTERN",
+    help="Assets or columns to guard, or a dbt selector. Default: sources.",
+)
 @click.option("--budget", metavar="TIME", help="Start no new experiment after this long. Proving takes what it needs.")
 @click.option("--no-sweep", is_flag=True, help="Use the stored evidence only.")
 @click.option("--max-tests", type=click.IntRange(0), metavar="N", help="Propose only the N tests that guard the most.")
@@ -31,19 +36,23 @@ if TYPE_CHECKING:
     metavar="PATTERN",
     help="Let these columns' values into accepted_values tests, such as 'raw.*.status'.",
 )
+@click.option("--all", "all_faults", is_flag=True, help="Also guard against the faults that reach no consumer.")
+@click.option("--on-few-rows", is_flag=True, help="Also propose the tests that rest on fewer than 30 rows.")
+@click.option("--declare-columns", is_flag=True, help="Also declare the source columns that get no test.")
 @click.option("--write-lineage", is_flag=True, help="Add the missing edges to DataHub; `twin unwrite` removes them.")
+@share_option
 @rebuild_option
 @rows_option
 def repair(call: Invocation, /, **options: Any) -> None:
     """Turn evidence into patches for the dbt project, each proven in the shadow."""
     from datahub_twin.api import repairing
-    from datahub_twin.cli.sweep import budget_seconds, progress_bar, split_words
+    from datahub_twin.cli.sweep import budget_seconds, progress_bar, split_selection, split_words
 
     budget, settings = budget_seconds(options["budget"]), call.workspace.config.repair
     given = {
         "allow_values": (*settings.allow_values, *split_words(options["allow_values"])),
         "max_tests": settings.max_tests if options["max_tests"] is None else options["max_tests"],
-        "write_lineage": settings.write_lineage or options["write_lineage"],
+        **{name: True for name in ("all_faults", "on_few_rows", "declare_columns", "write_lineage") if options[name]},
     }
     with progress_bar(None) as progress:
         result = repairing.repair(
@@ -51,11 +60,12 @@ def repair(call: Invocation, /, **options: Any) -> None:
             options["out"],
             settings=settings.model_copy(update=given),
             kinds=split_words(options["kinds"]),
-            select=split_words(options["select"]),
+            select=split_selection(options["select"]),
             budget=budget,
             sweep=not options["no_sweep"],
             rebuild=options["rebuild"],
             progress=progress,
+            share=options["share"],
         )
     document = {
         "out": str(result.folder),
@@ -74,7 +84,7 @@ def _render(out: Console, result: Repair, project: Path | None) -> None:
     from datahub_twin.repair.rationale import cautions, percent, title
 
     findings, folder = result.findings, result.folder.resolve()
-    out.print(title(findings) + ("." if project else ": the config names no dbt project."), style="bold")
+    out.print(title(findings) + (f": {findings.not_patched}." if findings.not_patched else "."), style="bold")
     table = Table("Fault", "Damaging", "Silent before", "Silent after", "Noticed", box=None, pad_edge=False)
     for kind, of in (*findings.figures_by_kind.items(), ("all", findings.figures)):
         noticed = f"{percent(of.noticed_before)} -> {percent(of.noticed_after)}"

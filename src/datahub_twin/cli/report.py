@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 
-@command()
+@command(reads=False)
 @click.option(
     "--out",
     type=click.Path(path_type=Path),

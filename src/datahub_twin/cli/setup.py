@@ -18,10 +18,16 @@ _FOLDER = click.Path(path_type=Path)
 _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 
 
-@command()
+@command(reads=False)
 @click.option("--warehouse", metavar="URL", help="Such as postgresql://reader@host/shop. No password is stored.")
+@click.option("--emulate", metavar="DIALECT", help="For no warehouse: snowflake, bigquery, databricks or redshift.")
 @click.option("--catalog", metavar="URL|local", help="DataHub's GMS URL, or local for Twin's own small catalog.")
 @click.option("--dbt-project", type=_FOLDER, metavar="DIR", help="The folder that holds dbt_project.yml.")
+@click.option(
+    "--manifest", type=_FOLDER, metavar="FILE", help="With --emulate, a compiled manifest.json as the project."
+)
+@click.option("--database", metavar="NAME", help="With --emulate, the database that the models are built in.")
+@click.option("--schema", metavar="NAME", help="The dbt target's schema (default: the profile's own).")
 @click.option("--platform-instance", help="The warehouse's platform instance in DataHub.")
 @click.option("--env", help="The datasets' environment in DataHub (default: PROD).")
 @click.option("--schemas", multiple=True, metavar="A,B", help="The schemas in scope (default: all).")
@@ -32,17 +38,18 @@ _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 def init(invocation: Invocation, /, **options: Any) -> None:
     """Write twin.yml. It asks only for what the flags leave out."""
     from datahub_twin.api.setup import write_config
-    from datahub_twin.runners.registry import runner_for_url
 
-    if not (options["warehouse"] and options["catalog"]):
+    if not ((options["warehouse"] or options["emulate"]) and options["catalog"]):
         _ask(options)
     schemas = [name.strip() for text in options["schemas"] for name in text.split(",") if name.strip()]
     remarks = write_config(
         invocation.config_file,
         {"server": options["catalog"], "platform_instance": options["platform_instance"], "env": options["env"]},
-        {"type": runner_for_url(options["warehouse"]), "url": options["warehouse"], "schemas": schemas},
+        {**_warehouse(options), "schemas": schemas},
         {
             "project_dir": options["dbt_project"],
+            "manifest": options["manifest"],
+            "target_schema": options["schema"],
             "profiles_dir": options["profiles_dir"],
             "target": options["target"],
             "vars": _variables(options["variables"]),
@@ -50,18 +57,39 @@ def init(invocation: Invocation, /, **options: Any) -> None:
         force=options["force"],
     )
     first = "twin catalog ingest" if options["catalog"].casefold() == "local" else "twin doctor"
-    lines = [f"Wrote {invocation.config_file}.", *remarks, f"Next: `{first}`, then `twin rank` and `twin sweep`."]
+    lines = [f"Wrote {invocation.config_file}.", *remarks, f"Next: `{first}`, then `twin sweep` and `twin report`."]
     invocation.show(
         {"config": str(invocation.config_file), "remarks": remarks}, lambda out: out.print("\n".join(lines))
     )
 
 
+def _warehouse(options: dict[str, Any]) -> dict[str, Any]:
+    from datahub_twin.runners.emulated.dialects import dialect_named
+    from datahub_twin.runners.registry import runner_for_url
+
+    if not options["emulate"]:
+        if options["manifest"] or options["database"]:
+            raise InputError("--manifest and --database go with --emulate only.")
+        return {"type": runner_for_url(options["warehouse"]), "url": options["warehouse"]}
+    if options["warehouse"]:
+        raise InputError("--emulate takes the place of --warehouse.", "Give one of them.")
+    if bool(options["dbt_project"]) == bool(options["manifest"]):
+        raise InputError("--emulate needs either --dbt-project DIR or --manifest FILE.")
+    if options["manifest"] and any(options[key] for key in ("schema", "profiles_dir", "target", "variables")):
+        raise InputError("A manifest is compiled already, so --schema, --profiles-dir, --target and --vars do nothing.")
+    return {"type": "emulated", "dialect": dialect_named(options["emulate"]).name, "database": options["database"]}
+
+
 def _ask(options: dict[str, Any]) -> None:
     if not sys.stdin.isatty():
-        raise InputError("`twin init` needs --warehouse URL and --catalog URL|local.")
-    options["warehouse"] = options["warehouse"] or click.prompt("Warehouse URL", err=True)
+        raise InputError(
+            "`twin init` needs --warehouse URL and --catalog URL|local.", "With no warehouse, give --emulate."
+        )
+    if not options["emulate"]:
+        options["warehouse"] = options["warehouse"] or click.prompt("Warehouse URL", err=True)
     options["catalog"] = options["catalog"] or click.prompt("DataHub's GMS URL, or local", default="local", err=True)
-    if not options["dbt_project"] and (folder := click.prompt("dbt project (empty for none)", default="", err=True)):
+    has_project = options["dbt_project"] or options["manifest"]
+    if not has_project and (folder := click.prompt("dbt project (empty for none)", default="", err=True)):
         options["dbt_project"] = Path(folder).expanduser()
 
 

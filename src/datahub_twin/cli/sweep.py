@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 import click
 
 from datahub_twin.cli.common import Invocation, command, console, rows_option
-from datahub_twin.cli.fault_options import rebuild_option
+from datahub_twin.cli.fault_options import rebuild_option, share_option
 from datahub_twin.errors import InputError
+from datahub_twin.progress import slow_step
 from datahub_twin.scrubbing import scrubbed_json
 
 if TYPE_CHECKING:
@@ -27,7 +28,10 @@ _SECONDS_BETWEEN_LINES = 15
 @command()
 @click.option("--faults", "kinds", multiple=True, metavar="A,B", help="The kinds of fault. Default: all.")
 @click.option(
-    "--select", multiple=True, metavar="PATTERN", help="Assets or columns, such as 'marts.*'. Default: sources."
+    "--select",
+    multiple=True,
+    metavar="PATTERN",
+    help="Assets or columns, such as 'marts.*', or a dbt selector. Default: sources.",
 )
 @click.option("--budget", metavar="TIME", help="Start no experiment after this long, such as 10m; the best go first.")
 @click.option("--fresh", is_flag=True, help="Run even the experiments whose evidence still holds.")
@@ -37,6 +41,7 @@ _SECONDS_BETWEEN_LINES = 15
     metavar="N",
     help="After a sweep on generated rows, repeat the N most important findings on real rows.",
 )
+@share_option
 @rebuild_option
 @rows_option
 def sweep(
@@ -46,6 +51,7 @@ def sweep(
     budget: str | None,
     fresh: bool,
     confirm: int | None,
+    share: str | None,
     rebuild: str | None,
 ) -> None:
     """Break every source column in every way, and score the catalog."""
@@ -57,12 +63,13 @@ def sweep(
         result = sweeping.sweep(
             invocation.workspace,
             kinds=split_words(kinds),
-            select=split_words(select),
+            select=split_selection(select),
             budget=seconds,
             rebuild=rebuild,
             fresh=fresh,
             progress=progress,
             confirm=confirm or 0,
+            share=share,
         )
     if invocation.as_json:
         _print_json(invocation, result)
@@ -72,6 +79,17 @@ def sweep(
 
 def split_words(given: tuple[str, ...]) -> list[str]:
     return [word.strip() for text in given for word in text.split(",") if word.strip()]
+
+
+def split_selection(given: tuple[str, ...]) -> list[str]:
+    """As `split_words`, but a comma between dbt's selectors stays, and means that all of them must hold."""
+    from datahub_twin.dbt.selectors import looks_like_selector
+
+    words = []
+    for text in given:
+        parts = split_words((text,))
+        words += [",".join(parts)] if parts and all(map(looks_like_selector, parts)) else parts
+    return words
 
 
 def budget_seconds(budget: str | None) -> float | None:
@@ -93,13 +111,17 @@ def _print_json(invocation: Invocation, result: Sweep) -> None:
     head = {"grades": card.pop("grades"), "counts": counts, "seconds": round(result.seconds, 2)}
     head |= {"rebuild": result.rebuild, "notes": result.notes, "scorecard": card}
     head["not_swept"] = [source.model_dump() for source in result.not_swept]
+    head["few_nulls"] = [each.model_dump(mode="json") for each in result.few_nulls]
     head["scorecard"]["caveats"] = result.scorecard.caveats
     head |= {"rows": result.rows, "coverage": asdict(result.coverage) if result.coverage else None}
+    if result.emulation:
+        head["emulation"] = result.emulation.model_dump(mode="json")
     if result.confirmations is not None:
         head["confirmations"] = [each.model_dump(mode="json") for each in result.confirmations]
     click.echo(scrubbed_json(invocation.document(head)).removesuffix("}") + ', "experiments": [', nl=False)
-    for index, experiment in enumerate(result.experiments()):
-        click.echo((",\n" if index else "\n") + scrubbed_json({"version": 1, **experiment.to_json()}), nl=False)
+    with slow_step("Writing the experiments") as step:
+        for index, experiment in enumerate(step.counting(result.experiments(), len(result.keys) + len(result.errors))):
+            click.echo((",\n" if index else "\n") + scrubbed_json({"version": 1, **experiment.to_json()}), nl=False)
     click.echo("\n]}")
 
 

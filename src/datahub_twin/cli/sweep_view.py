@@ -10,9 +10,12 @@ from rich.text import Text
 from datahub_twin.api.sweeping import Sweep
 from datahub_twin.cli.experiment_view import grade_cells, plain_table
 from datahub_twin.evidence.coverage import Coverage
+from datahub_twin.evidence.emulation import Emulation
+from datahub_twin.evidence.records import Noticed
 from datahub_twin.experiment.confirming import Confirmation, Held
 from datahub_twin.experiment.missing_edges import grouped
 from datahub_twin.experiment.scorecard import Scorecard
+from datahub_twin.experiment.shares import FewNulls
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.phrases import and_more, counted, listed
 from datahub_twin.predict.model import PREDICTORS
@@ -37,10 +40,14 @@ def show_sweep(console: Console, sweep: Sweep) -> None:
     ):
         parts += [f"{count:,} {words}"] if count else []
     console.print("; ".join(parts) + ".", style="bold")
+    if sweep.emulation:
+        _show_emulation(console, sweep.emulation)
     if sweep.coverage:
         show_coverage(console, sweep.coverage)
-    _show_grades(console, card)
     _show_noticed(console, card)
+    if sweep.few_nulls:
+        _show_few_nulls(console, sweep.few_nulls)
+    _show_grades(console, card)
     for group, missing in grouped(card.missing_edges).items():
         proofs = [(f"{edge}  ({edge.why})\n  {edge.replay}",) for edge in missing]
         _section(console, f"Missing edges: {group.heading}", proofs, ("edge, and the command that proves it",))
@@ -60,6 +67,13 @@ def show_sweep(console: Console, sweep: Sweep) -> None:
         _show_confirmations(console, sweep.confirmations)
     for note in sweep.notes:
         console.print(f"Note: {note}", style="dim")
+
+
+def _show_emulation(console: Console, emulation: Emulation) -> None:
+    built = f"{emulation.built:,} of {emulation.models:,}"
+    console.print(f"Models that build in emulation: {built}, {len(emulation.stand_ins):,} with a stand-in function.")
+    if emulation.not_built:
+        _section(console, "What could not be built", list(emulation.not_built.items()), ("name", "why"))
 
 
 def _show_grades(console: Console, card: Scorecard) -> None:
@@ -119,6 +133,19 @@ def _show_noticed(console: Console, card: Scorecard) -> None:
         console.print(f"  {card.latent:,} do damage that the next incremental run would hide.")
     rows = [(str(parse_fault(found.fault)), listed(found.reaches, 2)) for found in card.silent_reaching_consumers]
     _section(console, "Silent faults that reach a chart, a dashboard or a model", rows, ("fault", "reaches"))
+
+
+def _show_few_nulls(console: Console, tried: Sequence[FewNulls]) -> None:
+    passing = [each for each in tried if each.noticed in (Noticed.SILENT, Noticed.UNKNOWN)]
+    rows = [(f"{each.asset}.{each.column}", "caught", str(each.noticed)) for each in passing]
+    share = f"{tried[0].share:.0%}"
+    title = f"Of {counted(len(tried), 'null column')} that a test catches, not caught with {share} null"
+    if rows:
+        _section(console, title, rows, ("column", "all null", f"{share} null"))
+    else:
+        console.print(
+            f"\nWherever a test catches a whole null column, {share} of nulls does not pass unnoticed either."
+        )
 
 
 def _section(console: Console, title: str, rows: Sequence[Sequence[str]], headings: Sequence[str]) -> None:

@@ -71,6 +71,8 @@ class Config(Settings):
     def _dbt_needs_a_warehouse(self) -> Self:
         if self.dbt and not self.warehouse:
             raise ValueError("`dbt` needs a `warehouse` section too")
+        if self.dbt and self.warehouse and not self.warehouse.dialect and (self.dbt.manifest or self.dbt.catalog):
+            raise ValueError("`dbt.manifest` and `dbt.catalog` go with `warehouse.type: emulated` only")
         return self
 
 

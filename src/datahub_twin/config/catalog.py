@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, SecretStr, field_validator
 
-from datahub_twin.settings import Settings
+from datahub_twin.settings import Seconds, Settings
 from datahub_twin.yaml_files import fold_word
 
 LOCAL = "local"
@@ -24,8 +24,10 @@ class CatalogConfig(Settings):
     """The warehouse's platform instance in DataHub, if it was ingested with one."""
     env: str = "PROD"
     """The environment of the datasets."""
-    fast_mcp: bool = False
-    """Start the MCP server with the SDK's parsing of GraphQL memoised: much quicker, but not strictly stock."""
+    max_age: Seconds | None = None
+    """Reuse the estate from a DataHub server for this long, though it may have changed. Default: read each time."""
+    fast_mcp: bool = True
+    """Have the MCP server parse each GraphQL query once. It sends the same requests; `false` starts it as stock."""
     wide_lineage: Annotated[Literal["direct", "mcp"], BeforeValidator(fold_word)] = "direct"
     """How to read lineage that the MCP server cuts off: in one `direct` request, or over `mcp` column by column."""
 

@@ -23,6 +23,8 @@ class PublishConfig(Settings):
     """Raise one on each asset that a named scenario damaged (`observed`), or only where column lineage `missed` it."""
     assertions: bool = True
     """Write one assertion per scenario: the catalog predicted the damage."""
+    documents: bool = True
+    """Write one Document for each dataset that experiments have reached, with its silent columns and its threats."""
     badge: bool = False
     """Show the fragility score as the asset badge, of which a catalog has only one."""
     search_filters: bool = False

@@ -15,6 +15,12 @@ class RepairConfig(Settings):
     """The columns whose values may be listed in an `accepted_values` test, such as `raw.*.status`. Default: none."""
     max_tests: int | None = Field(default=None, ge=0)
     """Propose only this many tests, those that guard the most. Default: all that help."""
+    all_faults: bool = False
+    """Also propose the tests for faults that reach no consumer."""
+    on_few_rows: bool = False
+    """Also propose the tests that rest on fewer than 30 rows."""
+    declare_columns: bool = False
+    """Also declare each source column that a model relies on, even if it gets no test."""
     write_lineage: bool = False
     """Write the missing lineage edges to DataHub."""
 

@@ -38,9 +38,10 @@ def write_first_config(
     base = file.resolve().parent
     catalog, warehouse, dbt = _given(catalog), _given(warehouse), _given(dbt)
     remarks = []
-    url, password = split_password(warehouse["url"])
-    # A relative path counts from the current folder on the command line, and from the config's folder in the config.
-    warehouse["url"] = urls.with_path(url, lambda path: _relative(path, base))
+    url, password = split_password(warehouse.get("url", ""))
+    if url:
+        # A relative path counts from the current folder on the command line, and in the config from its own folder.
+        warehouse["url"] = urls.with_path(url, lambda path: _relative(path, base))
     if password and _VARIABLE.fullmatch(password):
         warehouse["password"] = password
     elif password:
@@ -68,9 +69,12 @@ def _given(section: Section) -> dict[str, Any]:
 
 
 def _dbt_section(dbt: Section, base: Path) -> dict[str, Any]:
-    if "project_dir" not in dbt:
+    if "manifest" in dbt:
+        if not dbt["manifest"].is_file():
+            raise InputError(f"There is no file {dbt['manifest']}.", "Pass the manifest.json that dbt wrote.")
+    elif "project_dir" not in dbt:
         raise InputError("--profiles-dir, --target and --vars need --dbt-project.")
-    if not (dbt["project_dir"] / "dbt_project.yml").is_file():
+    elif not (dbt["project_dir"] / "dbt_project.yml").is_file():
         raise InputError(f"There is no dbt_project.yml in {dbt['project_dir']}.", "Pass the folder that holds it.")
     return {key: _relative(value, base) if isinstance(value, Path) else value for key, value in dbt.items()}
 

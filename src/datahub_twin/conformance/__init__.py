@@ -7,7 +7,7 @@ yields a fresh `Source`. This is the only part of Twin that needs pytest.
 import pytest
 
 pytest.register_assert_rewrite(
-    *(f"{__name__}.{name}" for name in ("faults", "dbt", "cleanup", "loading", "generated", "harness"))
+    *(f"{__name__}.{name}" for name in ("faults", "dbt", "cleanup", "loading", "generated", "profile", "harness"))
 )
 
 from datahub_twin.conformance.cleanup import CleanupConformance  # noqa: E402
@@ -15,6 +15,7 @@ from datahub_twin.conformance.dbt import DbtConformance  # noqa: E402
 from datahub_twin.conformance.faults import FaultConformance  # noqa: E402
 from datahub_twin.conformance.generated import GeneratedConformance  # noqa: E402
 from datahub_twin.conformance.loading import LoadingConformance  # noqa: E402
+from datahub_twin.conformance.profile import ProfileConformance  # noqa: E402
 from datahub_twin.conformance.source import Source, Traits  # noqa: E402
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "FaultConformance",
     "GeneratedConformance",
     "LoadingConformance",
+    "ProfileConformance",
     "Source",
     "Traits",
 ]

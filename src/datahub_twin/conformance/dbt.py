@@ -1,6 +1,6 @@
 """Promises about faults under a small dbt project."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import ClassVar
 
@@ -42,7 +42,8 @@ _CASES: dict[tuple[str, ...], dict[str, str]] = {
 }
 
 
-def _write_project(source: Source, folder: Path, hook: str | None) -> Path:
+def write_project(source: Source, folder: Path, hook: str | None, models: Iterable[str] = _MODELS) -> Path:
+    """A project on the tables `orders` and `custs`, by default with each kind of model."""
     properties = {
         "sources": [{"name": "shop", "schema": source.schema, "tables": [{"name": "orders"}, {"name": "custs"}]}],
         "models": [
@@ -54,7 +55,7 @@ def _write_project(source: Source, folder: Path, hook: str | None) -> Path:
         "dbt_project.yml": yaml.safe_dump({"name": "shop", "profile": "shop", "version": "1.0"}),
         "profiles.yml": yaml.safe_dump({"shop": {"target": "prod", "outputs": {"prod": dict(source.dbt_output)}}}),
         "models/properties.yml": yaml.safe_dump(properties),
-        **{f"models/{name}.sql": sql for name, sql in _MODELS.items()},
+        **{f"models/{name}.sql": _MODELS[name] for name in models},
     }
     (folder / "models").mkdir(parents=True)
     for name, text in files.items():
@@ -71,7 +72,7 @@ class DbtConformance:
     def harness(cls, source: Source, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Harness]:
         fill(source, SHOP)
         root = tmp_path_factory.mktemp("dbt")
-        project = {"project_dir": str(_write_project(source, root / "project", source.traits.hook))}
+        project = {"project_dir": str(write_project(source, root / "project", source.traits.hook))}
         with open_harness(source, root, dbt=project, experiment={"rebuild": cls.rebuild}) as harness:
             yield harness
 
@@ -97,7 +98,7 @@ class DbtConformance:
     ) -> None:
         source, runner = harness.source, harness.workspace.runner
         custs = exp.table_(spelt(source, "custs"), source.schema, runner.database, quoted=True).sql(runner.dialect)
-        project = {"project_dir": str(_write_project(source, tmp_path / "project", f"delete from {custs}"))}
+        project = {"project_dir": str(write_project(source, tmp_path / "project", f"delete from {custs}"))}
         try:
             with open_harness(source, tmp_path, dbt=project, experiment={"rebuild": self.rebuild}) as other:
                 prepared = other.experimenter.prepared

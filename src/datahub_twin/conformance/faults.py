@@ -1,6 +1,7 @@
 """Promises about faults, on a warehouse of tables and hand-made views."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,17 @@ from datahub_twin.conformance.harness import (
 )
 from datahub_twin.conformance.source import Source
 from datahub_twin.errors import InputError, TwinError
-from datahub_twin.experiment.trial import plan_fault
+from datahub_twin.evidence.amounts import ColumnAmounts
+from datahub_twin.experiment.amounts import amounts_between
+from datahub_twin.experiment.groups import grouped
+from datahub_twin.experiment.trial import plan_fault, try_fault
+from datahub_twin.experiment.workers import try_faults
 from datahub_twin.faults.changes import Replace
 from datahub_twin.faults.kinds import KINDS
 from datahub_twin.faults.schema import DropRelation
-from datahub_twin.runners.protocol import Needs, StatementError
+from datahub_twin.faults.values import NullColumn
+from datahub_twin.runners.measures import Measurable
+from datahub_twin.runners.protocol import ChangesSeveralColumns, Needs, StatementError
 
 _SECRET = "marked-value"
 _EVENTS = ", ".join(
@@ -43,7 +50,17 @@ create view stamped as select id, amt, current_timestamp as built_at from orders
 create table events(id int not null, loaded_at timestamp not null, n smallint, blank text, secret text);
 insert into events values {_EVENTS};
 create view event_ids as select id from events;
+create table clicks(id int, clicked_on date);
+insert into clicks values (1, cast('2024-01-02' as date)), (2, cast('2024-01-20' as date)), (3, null);
+create view click_ids as select id from clicks;
+create table tags(event_id int);
+insert into tags values (1), (19), (20), (null);
+create view tagged as select event_id from tags;
 create view guarded as select case when n is null then cast(secret as int) else 0 end as n from events;
+
+create table spare(id int, a int, zero int, blank int, word text, day date);
+insert into spare values (1, 5, 0, null, 'x', cast('2024-01-01' as date)), (2, 5, 0, null, 'x', null);
+create view spare_ids as select id from spare;
 """
 _READERS = {"rev": "changed", "wide": "changed", "stamped": "changed"}
 _ALL_ROWS = {**_READERS, "ids": "changed", "notes": "changed"}
@@ -66,6 +83,9 @@ def _cases(source: Source) -> dict[str, tuple[tuple[str, ...], dict[str, Any], d
         "drop_relation": (("orders",), {}, _GONE),
         "revoke": (("custs",), {}, {"rev": "failed", "regions": "failed"}),
         "freeze": (("events",), {}, {"event_ids": "changed", "guarded": "changed"}),
+        "stall_source": (("events",), {}, dict.fromkeys(("event_ids", "guarded", "click_ids", "tagged"), "changed")),
+        "miss_load": (("events",), {}, {"event_ids": "changed", "guarded": "changed"}),
+        "repeat_load": (("events",), {}, {"event_ids": "changed", "guarded": "changed"}),
         "duplicate_rows": (("orders",), {}, _ALL_ROWS),
         "drop_rows": (("orders",), {}, _ALL_ROWS),
     }
@@ -111,6 +131,19 @@ class FaultConformance:
         with open_harness(source, tmp_path_factory.mktemp("faults"), {"by status": query}) as harness:
             yield harness
 
+    def test_unread_columns_come_out_together_as_they_do_alone(self, harness: Harness) -> None:
+        experimenter, prepared = harness.experimenter, harness.experimenter.prepared
+        if not isinstance(prepared.shadow, ChangesSeveralColumns) or not prepared.rebuilder.method.builds_one_by_one:
+            pytest.skip("it changes one column at a time")
+        faults = experimenter.candidates(["scale_values", "unseen_value", "change_type"], ["spare"])
+        together = list(try_faults([prepared], grouped(prepared, list(map(experimenter.job, faults)))))
+        assert len(together) == len(faults)
+        assert {trial.fault.hit_column for trial in together if trial.group_size == 1} == {spelt(harness.source, "id")}
+        for trial in together:
+            assert replace(trial, seconds=0, group_size=1) == replace(
+                try_fault(prepared, trial.fault, trial.relation), seconds=0
+            )
+
     def test_no_fault_gives_no_damage(self, harness: Harness) -> None:
         prepared = harness.experimenter.prepared
         assert prepared.control.broken == {}
@@ -133,12 +166,40 @@ class FaultConformance:
             ("freeze", {"window": "5d"}, 15),
             ("drop_rows", {"share": 0.25}, 15),
             ("duplicate_rows", {}, 22),
+            ("miss_load", {}, 19),
+            ("repeat_load", {}, 21),
         ],
     )
     def test_row_faults_hit_as_many_rows_as_they_say(
         self, harness: Harness, kind: str, parameters: dict[str, Any], rows: int
     ) -> None:
         assert harness.seen(harness.run(kind, "events", **parameters), "event_ids").rows == (20, rows)
+
+    def test_a_stall_stops_the_other_tables_at_the_same_time(self, harness: Harness) -> None:
+        experiment = harness.run("stall_source", "events")
+        rows = [harness.seen(experiment, view).rows for view in ("event_ids", "click_ids", "tagged")]
+        assert rows == [(20, 18), (3, 2), (4, 2)]
+
+    def test_amounts_say_how_much_has_changed(self, harness: Harness) -> None:
+        found = harness.amounts("null_column", "events", "n", share=0.25)["events"]
+        nulled = ColumnAmounts(nulls=(0, 25), distinct=-25, sum=-25)
+        assert (found.rows, found.columns) == (0, {spelt(harness.source, "n"): nulled})
+        assert harness.amounts("drop_relation", "custs") == {}
+
+    def test_rows_are_told_apart_by_a_key(self, harness: Harness) -> None:
+        prepared = harness.experimenter.prepared
+        shadow, key = prepared.shadow, [spelt(harness.source, "id")]
+        fault, name = harness.experimenter.job(
+            NullColumn(asset=f"{harness.source.schema}.events", column="n", share=0.25)
+        )
+        before = shadow.measure(name, key) if isinstance(shadow, Measurable) else None
+        if before is None or not isinstance(shadow, Measurable):
+            pytest.skip("it is not Measurable")
+        shadow.apply(name, fault.change(prepared.table(name)), prepared.role)
+        after = shadow.measure(name, key)
+        shadow.reset()
+        assert after is not None
+        assert amounts_between(before, after, ()).rows_differing == 25
 
     def test_a_constraint_or_a_narrow_type_does_not_save_a_table(self, harness: Harness) -> None:
         assert harness.damage(harness.run("null_column", "events", "id")) == {"event_ids": "changed"}

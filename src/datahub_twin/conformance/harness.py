@@ -16,7 +16,9 @@ from datahub_twin.config import parse_config
 from datahub_twin.conformance.source import Source
 from datahub_twin.errors import InputError
 from datahub_twin.estate.model import Estate, Query
+from datahub_twin.evidence.amounts import Amounts
 from datahub_twin.evidence.records import Experiment, Observation
+from datahub_twin.experiment.amounts import measure_relations
 from datahub_twin.experiment.experimenter import Experimenter
 from datahub_twin.experiment.trial import try_fault
 from datahub_twin.faults.base import Fault
@@ -106,6 +108,16 @@ class Harness:
                 self.experimenter.job(named)
             pytest.skip(f"{kind} is declared unsupported")
         return self.experimenter.grader.grade(try_fault(self.experimenter.prepared, *self.experimenter.job(named)), "")
+
+    def amounts(self, kind: str, table: str, column: str | None = None, **parameters: Any) -> dict[str, Amounts]:
+        """How much a fault changes each relation. Skip the test if the runner cannot measure that."""
+        prepared = self.experimenter.prepared
+        fault, relation = self.experimenter.job(_fault(kind, f"{self.source.schema}.{table}", column, parameters))
+        if not measure_relations(prepared, [relation]):
+            pytest.skip("it is not Measurable")
+        trial = try_fault(prepared, fault, relation, measure=True)
+        assert trial.status == "ran", trial.detail
+        return {name.table.lower(): amounts for name, amounts in trial.amounts.items()}
 
     def damage(self, experiment: Experiment) -> dict[str, str]:
         assert experiment.status == "ran", experiment.detail

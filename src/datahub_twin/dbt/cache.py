@@ -1,7 +1,6 @@
 """What was learnt from parsing a project, kept until a file or a variable changes."""
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from datahub_twin import __version__
 from datahub_twin.dbt.run_settings import RunSettings
+from datahub_twin.files import write_whole
 from datahub_twin.hashing import digest
 from datahub_twin.project.model import Compiled, Contents
 
@@ -19,7 +19,7 @@ class Parsed(BaseModel):
     """Only ever a cache: one of another version or shape is ignored."""
 
     version: str = __version__
-    shape: Literal[5]
+    shape: Literal[8]
     """It is raised whenever `contents` gains something."""
     key: str
     """A hash of the project's files and settings."""
@@ -28,6 +28,8 @@ class Parsed(BaseModel):
     contents: Contents
     run_settings: RunSettings
     compiled: dict[str, Compiled] | None = None
+    to_compile: frozenset[str] = frozenset()
+    """The ids of the models that `compiled` lacks only because their SQL is not stored."""
 
 
 class Renderings(BaseModel):
@@ -59,7 +61,7 @@ def open_renderings(file: Path, parsed: Parsed) -> Iterator[Renderings]:
     yield renderings
     if len(renderings) > known:
         with suppress(OSError):
-            _write(file, renderings.model_dump_json())
+            write_whole(file, renderings.model_dump_json())
 
 
 def environment_hashes(names: list[str]) -> dict[str, str]:
@@ -78,11 +80,10 @@ def load_parsed(file: Path, key: str) -> Parsed | None:
 
 def store_parsed(file: Path, parsed: Parsed) -> None:
     # A query at compile time can put values from rows into a model's SQL, so such SQL stays in memory.
-    may_hold_values = any(compiled.queries for compiled in (parsed.compiled or {}).values())
-    _write(file, parsed.model_dump_json(exclude={"compiled"} if may_hold_values else None))
-
-
-def _write(file: Path, text: str) -> None:
-    draft = file.with_suffix(f".{os.getpid()}.{threading.get_ident()}")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(file)
+    compiled = parsed.compiled or {}
+    if any(each.queries for each in compiled.values()):
+        kept = {key: each for key, each in compiled.items() if each.is_self_contained}
+        parsed = parsed.model_copy(
+            update={"compiled": kept, "to_compile": parsed.to_compile.union(compiled.keys() - kept)}
+        )
+    write_whole(file, parsed.model_dump_json())

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from datahub_twin.dbt.constraints import enforced_on
+from datahub_twin.dbt.consumers import declared_consumers
 from datahub_twin.dbt.locations import location_of
 from datahub_twin.dbt.manifest import Manifest, ManifestNode
 from datahub_twin.dbt.other_checks import other_checks
@@ -19,6 +20,7 @@ from datahub_twin.project.model import Contents, DataTest, Freshness, Node, Node
 
 _VARIABLE = re.compile(r"""\b(env_var|var)\(\s*(?:['"](\w+)['"]\s*[,)])?""")
 _VOLATILE = re.compile(r"invocation_id|run_started_at|datetime\.(now|utcnow)|\.today\(|\brandom\b")
+_READS_NO_ROWS = re.compile(r"\s*(grant|revoke|analyze|comment)\s[^;(]*;?\s*", re.IGNORECASE)
 # What describes a node without changing what it does.
 _COSMETIC = ("meta", "tags", "docs", "group", "access")
 
@@ -55,7 +57,22 @@ class _Reading:
         nodes = (
             self._node(node, tests_on[self._relations[node.unique_id]]) for kind in NodeKind for node in by_type[kind]
         )
-        return Contents(nodes=tuple(nodes), tests=tuple(map(self._test, by_type["test"])), other_checks=others)
+        tests = tuple(map(self._test, by_type["test"]))
+        return Contents(
+            nodes=tuple(nodes),
+            tests=tests,
+            other_checks=others,
+            macro_words=self._macro_words(),
+            consumers=tuple(declared_consumers(self._manifest, self._relations)),
+        )
+
+    def _macro_words(self) -> frozenset[str]:
+        nodes = self._manifest.nodes.values()
+        macros = self._manifest.macros_of(name for node in nodes for name in node.depends_on.macros)
+        texts = {macro.macro_sql for macro in macros.values()} | {str(scope) for scope in self._variables}
+        texts |= {node.raw_code for node in nodes if node.is_ephemeral}
+        texts |= {str(value) for node in nodes if node.resource_type == "model" for value in node.config.values()}
+        return frozenset(re.findall(r"\w+", " ".join(texts).casefold()))
 
     def _node(self, node: ManifestNode, test_signatures: Iterable[str]) -> Node:
         kind = NodeKind.SOURCE if node.is_of_other_project else NodeKind(node.resource_type)
@@ -84,8 +101,11 @@ class _Reading:
             loaded_at=node.loaded_at_field.strip('"') or None,
             freshness=freshness,
             enforced=enforced_on(node),
+            unique_key=_unique_key(node) if kind is NodeKind.MODEL else (),
             versioned_by=_versioned_by(node),
+            source=f"{node.package_name}.{node.source_name}" if node.source_name else "",
             location=location,
+            hooks_may_read=not all(map(_READS_NO_ROWS.fullmatch, _hooks(node))),
         )
 
     def _test(self, test: ManifestNode) -> DataTest:
@@ -130,9 +150,12 @@ class _Reading:
     def _code(self, node: ManifestNode) -> list[str]:
         """All the Jinja that goes into a node: its own, its ephemeral inputs', its hooks' and its macros'."""
         parts = [self._all[key] for key in self._with_inlined(node)]
-        hooks = [hook["sql"] for key in ("pre-hook", "post-hook") for hook in node.config.get(key) or ()]
         macros = self._manifest.macros_of(name for part in parts for name in part.depends_on.macros)
-        return [*sorted(part.raw_code for part in parts), *hooks, *(macro.macro_sql for macro in macros.values())]
+        return [
+            *sorted(part.raw_code for part in parts),
+            *_hooks(node),
+            *(macro.macro_sql for macro in macros.values()),
+        ]
 
     def _signature(self, node: ManifestNode, code: list[str]) -> str:
         """Stored evidence rests on this hash, so a change to what goes into it makes all evidence lapse."""
@@ -152,6 +175,10 @@ class _Reading:
             else:
                 # A variable whose name is computed could be any of them.
                 yield scope
+
+
+def _hooks(node: ManifestNode) -> list[str]:
+    return [hook["sql"] for key in ("pre-hook", "post-hook") for hook in node.config.get(key) or ()]
 
 
 def _unique_columns(test: ManifestNode) -> Sequence[object]:
@@ -177,9 +204,13 @@ def _only_columns(test: ManifestNode) -> tuple[str, ...]:
 def _versioned_by(node: ManifestNode) -> tuple[str, ...]:
     if node.resource_type != "snapshot" or node.config.get("strategy") not in ("check", "timestamp"):
         return ()
+    updated_at = node.config.get("updated_at")
+    return (*_unique_key(node), str(updated_at)) if updated_at else _unique_key(node)
+
+
+def _unique_key(node: ManifestNode) -> tuple[str, ...]:
     key = node.config.get("unique_key")
-    parts = (*(key if isinstance(key, list) else [key]), node.config.get("updated_at"))
-    return tuple(str(part) for part in parts if part)
+    return tuple(str(part) for part in (key if isinstance(key, list) else [key]) if part)
 
 
 def _freshness(node: ManifestNode) -> Freshness | None:

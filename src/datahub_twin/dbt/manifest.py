@@ -7,8 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import ValidationError, model_validator
 
+from datahub_twin.dbt.manifest_parts import Dependencies, Part
+from datahub_twin.dbt.semantic_layer import Metric, Resource, SavedQuery, SemanticModel
 from datahub_twin.errors import InputError
 from datahub_twin.graphs import reachable
 
@@ -18,46 +20,32 @@ _OLDEST_SCHEMA = 7
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86400}
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, data: Any) -> Any:
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
-
-
-class DeclaredConstraint(_Part):
+class DeclaredConstraint(Part):
     type: str = ""
     expression: str = ""
     columns: tuple[str, ...] = ()
 
 
-class DeclaredColumn(_Part):
+class DeclaredColumn(Part):
     name: str = ""
     data_type: str = ""
     quote: bool = False
     constraints: tuple[DeclaredConstraint, ...] = ()
 
 
-class Dependencies(_Part):
-    nodes: tuple[str, ...] = ()
-    macros: tuple[str, ...] = ()
-
-
-class Macro(_Part):
+class Macro(Part):
     package_name: str = ""
     original_file_path: str = ""
     macro_sql: str = ""
     depends_on: Dependencies = Dependencies()
 
 
-class UnitTest(_Part):
+class UnitTest(Part):
     name: str
     depends_on: Dependencies = Dependencies()
 
 
-class ManifestNode(_Part):
+class ManifestNode(Part):
     """A model, snapshot, seed, source, test or hook. The fields have dbt's names."""
 
     unique_id: str
@@ -92,6 +80,7 @@ class ManifestNode(_Part):
     loaded_at_field: str = ""
     loaded_at_query: str = ""
     freshness: dict[str, Any] = {}
+    time_spine: dict[str, Any] = {}
     test_metadata: dict[str, Any] = {}
     column_name: str = ""
     attached_node: str = ""
@@ -153,11 +142,15 @@ class ManifestNode(_Part):
         return next(iter(exact or alike), None)
 
 
-class Manifest(_Part):
+class Manifest(Part):
     metadata: dict[str, Any] = {}
     nodes: dict[str, ManifestNode]
     sources: dict[str, ManifestNode] = {}
     unit_tests: dict[str, UnitTest] = {}
+    exposures: dict[str, Resource] = {}
+    semantic_models: dict[str, SemanticModel] = {}
+    metrics: dict[str, Metric] = {}
+    saved_queries: dict[str, SavedQuery] = {}
     macros: dict[str, Macro] = {}
     disabled: dict[str, list[dict[str, Any]]] = {}
 
@@ -193,6 +186,11 @@ class Manifest(_Part):
 
 def load_manifest(path: Path) -> Manifest:
     """Read a `manifest.json`."""
+    return read_manifest(path)[0]
+
+
+def read_manifest(path: Path) -> tuple[Manifest, Mapping[str, Any]]:
+    """Read a `manifest.json`, and return it together with the whole document."""
     fix = "Give the target/manifest.json that `dbt compile` writes."
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -211,7 +209,7 @@ def load_manifest(path: Path) -> Manifest:
     if int(schema[1]) < _OLDEST_SCHEMA:
         raise InputError(f"{path} is from a dbt older than 1.3.", "Write it again with a newer one.")
     try:
-        return Manifest.model_validate(data)
+        return Manifest.model_validate(data), data
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))

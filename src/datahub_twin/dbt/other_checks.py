@@ -25,7 +25,7 @@ def other_checks(
                 yield OtherCheck(name=name, why="Twin does not run a loaded_at_query", inputs=inputs)
             else:
                 why = "it asks the warehouse when the table was last written"
-                yield OtherCheck(name=name, why=why, inputs=inputs, kinds=("freeze",))
+                yield OtherCheck(name=name, why=why, inputs=inputs, kinds=("freeze", "stall_source", "miss_load"))
     for _, test in sorted(manifest.unit_tests.items()):
         # A unit test has rows of its own, and takes only their columns and types from the model's inputs.
         models = (manifest.nodes[key] for key in test.depends_on.nodes if key in manifest.nodes)

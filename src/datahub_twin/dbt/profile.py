@@ -45,6 +45,19 @@ class Profile:
         return {variables[key]: secret for key, secret in connection.secrets.items()}
 
 
+class OtherAdapter(DbtError):
+    """The chosen target is for another kind of warehouse. `fitting` are the profile's targets for this one."""
+
+    profile: str
+    fitting: list[str]
+
+
+def plain_profile(config: DbtConfig, name: str | None, output: Mapping[str, Any]) -> Profile:
+    """The profile of a project that has none."""
+    target = config.target or _setting("TARGET") or _PLAIN_TARGET
+    return Profile(name or "twin", target, output, lambda _: None, is_own=False).in_schema(config.target_schema)
+
+
 def load_profile(config: DbtConfig, project: Mapping[str, Any], adapter: str, facts: Facts) -> Profile:
     """Find the project's profile where dbt would. If there is none, make a plain one, whose `is_own` is False."""
     chosen = config.profiles_dir or _setting("PROFILES_DIR")
@@ -60,8 +73,7 @@ def load_profile(config: DbtConfig, project: Mapping[str, Any], adapter: str, fa
         # A file elsewhere may be there for other projects alone.
         is_meant = chosen or (file and file.parent == config.project_dir)
         if not is_meant and (plain := plain_output(adapter)):
-            target = config.target or _setting("TARGET") or _PLAIN_TARGET
-            return Profile(name or "twin", target, plain, lambda _: None, is_own=False).in_schema(config.target_schema)
+            return plain_profile(config, name, plain)
         if file:
             fix = "Set dbt.profiles_dir to the folder of the right file."
             raise DbtError(f"{file} has no profile named {name}.", fix)
@@ -72,12 +84,17 @@ def load_profile(config: DbtConfig, project: Mapping[str, Any], adapter: str, fa
     if not isinstance(outputs.get(target), dict):
         fix = suggest(target, outputs) or f"Set dbt.target to one of {', '.join(outputs)}."
         raise DbtError(f"The profile {name} in {file} has no target named {target}.", fix)
-    output = {key: render(value) for key, value in outputs[target].items() if key not in facts.connection_keys}
+    # An emulated warehouse needs so little of a profile that each setting is rendered only when it is asked for.
+    kept = {"type"} if facts.emulates else outputs[target].keys() - facts.connection_keys
+    output = {key: render(value) for key, value in outputs[target].items() if key in kept}
     if output.get("type") not in (adapter, *facts.other_dbt_adapters):
-        raise DbtError(
+        error = OtherAdapter(
             f"The dbt target {target} is of type {output.get('type')}, but the warehouse needs {adapter}.",
             "Set dbt.target to the one that builds this warehouse.",
         )
+        error.profile = name
+        error.fitting = [key for key, each in outputs.items() if isinstance(each, dict) and each.get("type") == adapter]
+        raise error
     profile = Profile(name, target, output, lambda key: _render_within(outputs[target].get(key), render))
     return profile.in_schema(config.target_schema)
 

@@ -84,6 +84,10 @@ class Recipes:
         keys = settings.get("partition_by" if strategy == "insert_overwrite" else "unique_key") or ()
         if strategy == "append":
             return ()
+        if isinstance(keys, dict):
+            # BigQuery's `partition_by`.
+            is_daily = keys.get("granularity", "day") == "day" and not keys.get("range")
+            return (f"cast({keys['field']} as date)",) if is_daily and not settings.get("partitions") else None
         if strategy in ("merge", "delete+insert") or (strategy == "insert_overwrite" and keys):
             return (keys,) if isinstance(keys, str) else tuple(keys)
         return None

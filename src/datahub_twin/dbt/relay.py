@@ -1,7 +1,9 @@
 """Within the worker process, what stands in for dbt's connection to the warehouse."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import date
+from decimal import Decimal
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -28,15 +30,21 @@ class Relay:
         self._channel, self._spelling = channel, spelling
         self._answer = Answer(None, [])
         self.looking_up = False
+        self.before_sending: Callable[[str], str] = str
+        """Is given each statement, and returns what is sent."""
+        self.writes_values_out = False
+        """Whether bound values are written into their statement. That is exact for a seed, whose columns have types."""
         self.inspected: list[RelationName] = []
         self.queries: list[str] = []
         self.changes: Changes = ()
         """What the lists of columns are to show, although it has not happened."""
 
     def execute(self, sql: str, bindings: Any = None, **_: Any) -> None:
-        if bindings:
+        if bindings and self.writes_values_out:
+            sql = _with_values(sql, bindings)
+        elif bindings:
             raise NotRelayed("a macro runs a statement with bound values")
-        self._channel.send(("sql", sql, self.looking_up))
+        self._channel.send(("sql", self.before_sending(sql), self.looking_up))
         answer = self._channel.recv()
         if answer is None:
             raise DbtRuntimeError("The statement failed.")
@@ -90,6 +98,23 @@ class Relay:
             return found
 
         setattr(owner, method, watched)
+
+
+def _with_values(sql: str, values: Sequence[Any]) -> str:
+    try:
+        return sql % tuple(map(_literal, values))
+    except (TypeError, ValueError):
+        raise NotRelayed("a statement marks its values in a way that Twin does not know") from None
+
+
+def _literal(value: Any) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite()):
+        return str(value)
+    if isinstance(value, str | date):
+        return "'" + str(value).replace("'", "''") + "'"
+    raise TypeError(type(value))
 
 
 def _changed(columns: Sequence[Any], change: ColumnChange) -> list[Any]:

@@ -6,6 +6,8 @@ columns, and `changed_queries` the macros' own queries.
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -18,15 +20,24 @@ from datahub_twin.hashing import digest
 from datahub_twin.project.methods import CannotReplay
 from datahub_twin.project.model import Compiled, Node
 from datahub_twin.project.rendering import CannotRender, ColumnChange
-from datahub_twin.runners.protocol import Answer, Refused, Runner, StatementError
+from datahub_twin.runners.protocol import Answer, Refused, SourceReader, StatementError
 
 READS_ROWS = "a macro runs a query, and with generated rows the source is asked only about its catalog"
 _NULL_OF_A_TYPE = re.compile(r"\bcast\s*\(\s*null\s+as\s+([\w ]+?)\s*[()]", re.IGNORECASE)
 
 
+class Source(Protocol):
+    """What answers the macros, such as a runner."""
+
+    @property
+    def dialect(self) -> str: ...
+
+    def reader(self) -> AbstractContextManager[SourceReader]: ...
+
+
 class Renderer:
     def __init__(
-        self, runner: Runner, worker: Callable[[], DbtWorker], stored: Renderings, *, may_read_rows: bool = True
+        self, runner: Source, worker: Callable[[], DbtWorker], stored: Renderings, *, may_read_rows: bool = True
     ) -> None:
         """`worker` is called only once dbt is needed."""
         self._runner, self._worker, self._stored = runner, worker, stored

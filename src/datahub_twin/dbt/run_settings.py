@@ -29,7 +29,8 @@ class RunSettings(BaseModel):
         hooks.sort(key=lambda hook: (hook.package_name == manifest.project_name, hook.package_name, hook.index))
         batched = (node.unique_id for node in nodes if node.config.get("incremental_strategy") == "microbatch")
         return cls(
-            selectors={node.unique_id: _selector(node) for node in nodes},
+            selectors={node.unique_id: _selector(node) for node in nodes}
+            | {key: f"unit_test:{test.name}" for key, test in manifest.unit_tests.items()},
             start_hooks=tuple(hook.unique_id for hook in hooks),
             microbatches=tuple(batched),
             costly=_costly([node for node in nodes if node.resource_type in ("model", "snapshot")], compute_settings),

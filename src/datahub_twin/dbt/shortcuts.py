@@ -14,7 +14,7 @@ from dbt_common.events.event_manager import EventManager
 def take_shortcuts(adapter: Any, is_looking_up: Callable[[], bool]) -> None:
     _drop_debug_events()
     _reuse_type_testers()
-    _reuse_compiled_templates()
+    reuse_compiled_templates()
     _reuse_lookup_contexts(adapter, is_looking_up)
     # The manifest lives as long as the process, so the collector need not walk it again and again.
     gc.freeze()
@@ -40,7 +40,7 @@ def _reuse_type_testers() -> None:
     agate_helper.build_type_tester = reused
 
 
-def _reuse_compiled_templates() -> None:
+def reuse_compiled_templates() -> None:
     """Jinja would turn a model's text into Python code anew each time that the model is rendered."""
     compile_text, usual = MacroFuzzEnvironment.compile, MacroFuzzEnvironment().undefined
     codes: dict[tuple[type, str], Any] = {}

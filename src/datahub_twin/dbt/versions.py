@@ -1,6 +1,7 @@
 """The versions of dbt that Twin works with, and those that a project asks for."""
 
 import logging
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from typing import Any
@@ -31,6 +32,15 @@ def check_installed(adapter: str, required: Any) -> None:
         log.warning("dbt-core %s is newer than those that Twin was tested with, %s", installed, known)
     if not _allows(required, installed):
         log.warning("The project requires dbt %s. Twin uses the one installed beside it, %s", required, installed)
+
+
+def installed_versions(adapter: str) -> dict[str, str]:
+    """Of the packages that decide which SQL dbt writes."""
+    versions = {}
+    for package in ("dbt-core", "dbt-adapters", f"dbt-{adapter}"):
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions
 
 
 def _allows(required: Any, installed: Version) -> bool:

@@ -1,5 +1,6 @@
 """Twin's end of the line to a dbt worker process."""
 
+import logging
 import socket
 import subprocess
 import threading
@@ -18,6 +19,10 @@ from datahub_twin.processes import python_command
 from datahub_twin.project.methods import CannotReplay
 from datahub_twin.project.model import Compiled
 from datahub_twin.runners.protocol import Answer, StatementError
+
+log = logging.getLogger(__name__)
+
+_SILENT_SECONDS = 1
 
 Execute = Callable[[str, bool], Answer]
 """Runs a statement for dbt. The flag says that it only looks something up in the warehouse's catalog."""
@@ -48,6 +53,22 @@ class Seed:
     rows: tuple[tuple[str | None, ...], ...]
 
 
+def start_worker(
+    descriptor: int, arguments: Sequence[str], project: Path, environment: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    """Start the process, which talks to Twin over the socket `descriptor`."""
+    return subprocess.Popen(
+        python_command("datahub_twin.dbt.worker", str(descriptor), *arguments),
+        cwd=project,
+        env=environment,
+        pass_fds=[descriptor],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
 class DbtWorker:
     """Starts parsing at once, in the background. It serves one request at a time."""
 
@@ -63,16 +84,7 @@ class DbtWorker:
         self._turn = threading.Lock()
         ours, theirs = socket.socketpair()
         with theirs:
-            self._process = subprocess.Popen(
-                python_command("datahub_twin.dbt.worker", str(theirs.fileno()), *arguments),
-                cwd=project,
-                env=environment,
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            self._process = start_worker(theirs.fileno(), arguments, project, environment)
         self._channel = Connection(ours.detach())
         with suppress(OSError):  # The first call says why.
             self._channel.send(spelling)
@@ -122,6 +134,8 @@ class DbtWorker:
 
     @cached_property
     def _parse_error(self) -> DbtError | None:
+        if not self._channel.poll(_SILENT_SECONDS):
+            log.info("Waiting for dbt to start")
         outcome, message = self._receive()
         return None if outcome == "done" else project_error(message, self._project, self._original)
 

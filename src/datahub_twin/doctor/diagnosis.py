@@ -13,7 +13,7 @@ from datahub_twin.phrases import counted
 from datahub_twin.runners.protocol import Check, Runner
 
 # Only the action needs the events route, and with Kafka not even that. A local catalog is empty after `twin init`.
-_OPTIONAL = {"events route", "first ingestion"}
+_OPTIONAL = {"events route", "first ingestion", "source columns"}
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ def assemble(scope: Scope, facts: CatalogFacts, folding: Folding) -> Estate:
         tuple(sorted(_queries(facts, folding.names))),
         edges.dangling,
         tuple(sorted({*folding.warnings, *edges.warnings, *_unread(facts, folding)})),
+        tuple(facts.shortfalls.warnings()),
+        _over_query_cap(facts, folding),
     )
 
 
@@ -49,8 +51,12 @@ def _unread(facts: CatalogFacts, folding: Folding) -> Iterator[str]:
     yield from facts.shortfalls.warnings()
     if refused := {name for urn, name in folding.names.items() if facts.usage.get(urn, {}) is None}:
         yield f"The catalog would not give the usage of {some(refused)}."
-    if capped := {name for urn, name in folding.names.items() if urn in facts.over_query_cap}:
+    if capped := _over_query_cap(facts, folding):
         yield f"Only the newest {queries.MOST_QUERIES:,} queries were read of {some(capped)}. The catalog has more."
+
+
+def _over_query_cap(facts: CatalogFacts, folding: Folding) -> tuple[str, ...]:
+    return tuple(sorted({name for urn, name in folding.names.items() if urn in facts.over_query_cap}))
 
 
 def _dataset(name: str, group: Group, facts: CatalogFacts, tests: Iterable[str], query_count: int | None) -> Asset:

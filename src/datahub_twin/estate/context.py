@@ -8,9 +8,8 @@ from datahub_twin.estate.aspects import is_removed, read_aspects
 from datahub_twin.estate.facts import CatalogFacts
 from datahub_twin.estate.mcp_client import McpClient
 from datahub_twin.estate.model import Owner
-from datahub_twin.estate.urns import entity_id, entity_type
+from datahub_twin.estate.urns import OWN_ENTITY, entity_id, entity_type
 
-_OWN_ASSERTION = "twin-"
 _SUSPENDED = "entity_type = corpuser AND status.keyword = SUSPENDED"
 _HAS_USAGE = "entity_type = dataset AND totalSqlQueries >= 0"
 _DATASETS_A_REQUEST = 50
@@ -41,7 +40,7 @@ class ContextReader:
 
     def read_assertions(self, datasets: Collection[str]) -> None:
         found = self._assertions_on(datasets).union(urn for urn in self.touched if entity_type(urn) == "assertion")
-        wanted = {urn for urn in found if not entity_id(urn).startswith(_OWN_ASSERTION)} - self.facts.assertions.keys()
+        wanted = {urn for urn in found if not entity_id(urn).startswith(OWN_ENTITY)} - self.facts.assertions.keys()
         for urn, aspects in self.mcp.direct.aspects(wanted, ["status", "assertionInfo"]).items():
             info = {} if is_removed(aspects) else aspects.get("assertionInfo", {})
             self.facts.assertions[urn] = parsing.asserted(info)

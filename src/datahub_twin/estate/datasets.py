@@ -1,6 +1,5 @@
 """Gathers the facts about the warehouse's datasets and their dbt nodes."""
 
-import logging
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,25 +13,23 @@ from datahub_twin.estate.model import Column, Scope
 from datahub_twin.estate.scope import may_be_in
 from datahub_twin.estate.tools import quoted
 from datahub_twin.estate.urns import DBT, dataset_key, field_urn, is_dbt, is_well_formed, plain_name
+from datahub_twin.progress import slow_step
 
-# One call takes eight, so lineage, the largest, gets a call and its budget to itself.
+# One call takes eight, and the server looks each URN up again for every call.
 _ASPECTS = (
-    "status",
     "datasetProperties",
     "editableSchemaMetadata",
     *parsing.LABEL_ASPECTS,
     "schemaMetadata",
     "upstreamLineage",
 )
-_NOT_IN_MCP = ("siblings", "dataPlatformInstance")
+# MCP refuses the first two. Its search leaves out what is soft-deleted, but lags, so `status` confirms that.
+_DIRECT = ("siblings", "dataPlatformInstance", "status")
 # A filter on a boolean takes one value.
 _HAS_DEFINITION = (
     "entity_type = dataset AND "
     '(materialized = true OR materialized = false OR subtype IN (View, "Materialized View", Model, Snapshot))'
 )
-_PROGRESS_EVERY = 1000
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -81,8 +78,9 @@ class DatasetReader:
         note = self.facts.shortfalls.of("definitions of views")
         defined = tools.search_among(self.mcp, _HAS_DEFINITION, "urn", wanted.intersection(indexed), note)
         wanted = defined | wanted.difference(indexed)
-        for urn, entity in tools.entities(self.mcp, wanted):
-            self.facts.definitions[urn] = parsing.definition(entity or {})
+        with slow_step("Reading the SQL of views and models") as step:
+            for urn, entity in step.counting(tools.entities(self.mcp, wanted), len(wanted)):
+                self.facts.definitions[urn] = parsing.definition(entity or {})
         refused = (urn for urn in wanted if not is_well_formed(urn))
         for urn, aspects in self.mcp.direct.aspects(refused, ["viewProperties"]).items():
             if view := aspects.get("viewProperties"):
@@ -92,17 +90,19 @@ class DatasetReader:
         return f"entity_type = dataset AND platform = {quoted(platform)} AND env = {quoted(self.scope.env)}"
 
     def _read(self, urns: Collection[str]) -> None:
-        others = self.mcp.direct.aspects(urns, _NOT_IN_MCP)
         leave_oversized = ["upstreamLineage"] if self.wide_lineage_over_mcp else []
-        for count, (urn, aspects) in enumerate(stream_aspects(self.mcp, urns, _ASPECTS, leave_oversized), 1):
-            if count % _PROGRESS_EVERY == 0:
-                logger.info("Read %d of %d catalog entries", count, len(urns))
-            if aspects is None or is_removed(aspects):
-                self.facts.datasets[urn] = None
-                continue
-            facts = parsing.dataset(urn, aspects | others[urn])
-            is_cut = aspects.get("upstreamLineage") is OVERSIZED
-            self.facts.datasets[urn] = self._with_searched_lineage(urn, facts) if is_cut else facts
+        with slow_step("Reading schemas and lineage") as step:
+            others = self.mcp.direct.aspects(urns, _DIRECT)
+            for urn, aspects in step.counting(stream_aspects(self.mcp, urns, _ASPECTS, leave_oversized), len(urns)):
+                # Where MCP would refuse the URN, any aspect at all shows that the entity exists.
+                exists = aspects is not None or ("status" in others[urn] and not is_well_formed(urn))
+                if not exists or is_removed(others[urn]):
+                    self.facts.datasets[urn] = None
+                    continue
+                whole = (aspects or {}) | others[urn]
+                facts = parsing.dataset(urn, whole)
+                is_cut = whole.get("upstreamLineage") is OVERSIZED
+                self.facts.datasets[urn] = self._with_searched_lineage(urn, facts) if is_cut else facts
 
     def _with_searched_lineage(self, urn: str, facts: DatasetFacts) -> DatasetFacts:
         note = self.facts.shortfalls.of("lineage edges")

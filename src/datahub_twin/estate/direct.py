@@ -83,6 +83,11 @@ class Direct:
         self.indexes_assertions = release is not None and release >= _INDEXES_ASSERTIONS_SINCE
         self._request("/api/graphql", {"query": "query { me { corpUser { urn } } }"}, _CHECK_SECONDS)
 
+    def outdated_answers(self) -> int | None:
+        """Return how often the local catalog's lineage cache has given an outdated answer. DataHub does not say."""
+        count: int | None = self._request("/config", seconds=_CHECK_SECONDS).get("outdatedLineageAnswers")
+        return count
+
     def aspects(self, urns: Iterable[str], names: Sequence[str]) -> dict[str, dict[str, Json]]:
         """Return, for each URN, those of the named aspects that it has."""
         found: dict[str, dict[str, Json]] = {urn: {} for urn in sorted(urns)}

@@ -125,7 +125,9 @@ def _tables(found: Mapping[str, Place], datasets: Datasets, warnings: list[str])
 def _add_nodes(groups: list[Group], datasets: Datasets) -> None:
     """A dbt node belongs to a table when the catalog links the two, and the node names that table."""
     nodes = {
-        urn: facts for urn, facts in datasets.items() if facts and is_dbt(urn) and not _is_ephemeral(urn, datasets)
+        urn: facts
+        for urn, facts in datasets.items()
+        if facts and is_dbt(urn) and not _is_ephemeral(urn, datasets) and not _is_semantic_model(urn)
     }
     pointing = defaultdict(set)
     for urn, facts in nodes.items():
@@ -153,6 +155,11 @@ def _false_siblings(groups: list[Group], datasets: Datasets) -> list[str]:
         for sibling in facts.siblings
         if is_dbt(sibling) and datasets.get(sibling) and not names_place(sibling, group.place)
     ]
+
+
+def _is_semantic_model(urn: str) -> bool:
+    """DataHub makes a dataset of one, named `semantic_model.package.name`, which may end like its table's name."""
+    return dataset_key(urn).name.split(".")[-3:-2] == ["semantic_model"]
 
 
 def _is_ephemeral(urn: str, datasets: Datasets) -> bool:

@@ -30,6 +30,16 @@ class AssetKind(StrEnum):
     ML_FEATURE = "ml_feature"
     ML_FEATURE_TABLE = "ml_feature_table"
     ML_MODEL = "ml_model"
+    EXPOSURE = "exposure"
+    SEMANTIC_MODEL = "semantic_model"
+    METRIC = "metric"
+    SAVED_QUERY = "saved_query"
+
+
+DECLARED_KINDS = (AssetKind.EXPOSURE, AssetKind.SEMANTIC_MODEL, AssetKind.METRIC, AssetKind.SAVED_QUERY)
+"""The consumers that come from the dbt project, and never from the catalog."""
+REPORT_KINDS = (AssetKind.CHART, AssetKind.DASHBOARD, *DECLARED_KINDS)
+"""The consumers that query their inputs for a person."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +159,10 @@ class Estate:
     dangling: tuple[ColumnEdge, ...] = ()
     """Edges that name a table or column that does not exist; columns are empty for a table edge."""
     warnings: tuple[str, ...] = ()
+    shortfalls: tuple[str, ...] = ()
+    """Those of the warnings which say that the catalog counted more than it returned."""
+    over_query_cap: tuple[str, ...] = ()
+    """The datasets that have more queries than were read."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -187,13 +201,17 @@ class Estate:
         """
         if name in self.assets:
             return self.assets[name]
-        found = matching(name, self.assets) or self._known_as(name)
+        found = self.named(name)
         if len(found) > 1:
             raise InputError(f"The name {name} is ambiguous.", f"Use one of {', '.join(sorted(found))}.")
         if not found:
             fix = suggest(name, self.assets) or "`twin rank` lists the assets."
             raise InputError(f"The catalog has no asset named {name} in scope.", fix)
         return self.assets[found[0]]
+
+    def named(self, name: str) -> list[str]:
+        """The names of all assets that a person may mean by `name`."""
+        return matching(name, self.assets) or self._known_as(name)
 
     def dataset_at(self, relation: RelationName, database: str | None = None) -> Asset | None:
         """Return the dataset of a warehouse relation. Letter case is folded only when one candidate remains.

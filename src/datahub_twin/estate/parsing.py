@@ -12,7 +12,6 @@ from datahub_twin.estate.model import Column
 
 LABEL_ASPECTS = ("ownership", "globalTags", "glossaryTerms", "structuredProperties")
 
-_OWN_PREFIX = "twin."
 # Custom properties that only say when a source ran, and the postgres source's second copy of a view's SQL.
 _NOT_CONTENT = re.compile(r"(^|_)(generated_at|ingested_at|invocation_id|lastDdlTime)$|^view_definition$")
 _WRITES = re.compile(
@@ -75,7 +74,7 @@ def labels(aspects: Aspects, custom: Mapping[str, str]) -> Labels:
     return Labels(
         owners=tuple(sorted({entry["owner"] for entry in aspects.get("ownership", {}).get("owners", ())})),
         tags=_tags(aspects),
-        properties={key: properties[key] for key in sorted(properties) if not key.startswith(_OWN_PREFIX)},
+        properties={key: properties[key] for key in sorted(properties) if not key.startswith(urns.OWN_PROPERTY)},
     )
 
 
@@ -119,4 +118,4 @@ def asserted(info: Json) -> str | None:
 def _tags(holder: Json) -> tuple[str, ...]:
     tags = {each["tag"] for each in (holder.get("globalTags") or {}).get("tags", ())}
     terms = {each["urn"] for each in (holder.get("glossaryTerms") or {}).get("terms", ())}
-    return tuple(sorted(urn for urn in tags | terms if not urns.entity_id(urn).startswith(_OWN_PREFIX)))
+    return tuple(sorted(urn for urn in tags | terms if not urns.entity_id(urn).startswith(urns.OWN_PROPERTY)))

@@ -37,9 +37,18 @@ class QueryReader:
                     self.facts.queries[entity["urn"]] = parsing.query(entity)
 
     def _worth_listing(self, datasets: Sequence[str]) -> Sequence[str]:
-        """Return the datasets, or none if one search shows that they have no query."""
-        page, total = tools.search_page(self.mcp, tools.among("entity_type = query", "entities", datasets))
-        return () if total == len(page) and all(map(_is_definition, page)) else datasets
+        """Return the datasets, or none if search shows that they have no query but the definitions of views."""
+        condition, after = tools.among("entity_type = query", "entities", datasets), ""
+        while True:
+            page, total = tools.search_page(self.mcp, condition, after)
+            if not all(map(_is_definition, page)):
+                return datasets
+            if total == len(page):
+                return ()
+            if len(page) < tools.PAGE or page[-1] <= after:
+                # Search counts hits that it does not give.
+                return datasets
+            after = page[-1]
 
     def _list(self, dataset: str) -> list[Json]:
         # A deletion during the request also leaves the list short, but not twice running.

@@ -17,6 +17,7 @@ from datahub_twin.estate.model import Estate, Scope
 from datahub_twin.estate.queries import QueryReader
 from datahub_twin.estate.survey import empty_scope
 from datahub_twin.estate.urns import entity_type
+from datahub_twin.progress import slow_step
 
 Touched = Mapping[str, Collection[str]]
 """From URN to the names of the aspects that changed. No name means that any may have."""
@@ -71,11 +72,13 @@ class Reader:
         self._before = (Counter(mcp.calls), mcp.direct.requests, time.monotonic())
 
     def read(self) -> Reading:
-        listed, older = self._datasets.listed(), self._datasets.older_versions()
+        with slow_step("Listing the datasets"):
+            listed, older = self._datasets.listed(), self._datasets.older_versions()
         self._datasets.read(listed | older)
         folding, members = self._fold()
         self._datasets.read_definitions(members, indexed=listed)
-        self._consumers.read(self._consumers.candidates(members), folding.names)
+        with slow_step("Reading charts, dashboards, jobs and ML entities"):
+            self._consumers.read(self._consumers.candidates(members), folding.names)
         # Like what was just touched, an older version is in no search.
         return self._finish(folding, members, dict.fromkeys(older, ()), frozenset())
 
@@ -141,13 +144,18 @@ class Reader:
     def _finish(self, folding: Folding, members: set[str], touched: Touched, provisional: frozenset[str]) -> Reading:
         facts = self._facts
         context = ContextReader(self._mcp, facts, touched)
-        context.read_assertions(members - facts.members)
-        QueryReader(self._mcp, facts).read(members - facts.members, touched)
-        context.read_usage(members)
-        holders = (*map(facts.datasets.get, members), *map(facts.consumers.get, connected(facts, folding.names)))
-        context.read_owners(urn for holder in holders if holder for urn in holder.labels.owners)
-        facts.members = members
-        estate = assemble(self._scope, facts, folding)
+        with slow_step("Reading assertions") as step:
+            context.read_assertions(members - facts.members)
+            step.go_on("Reading queries")
+            QueryReader(self._mcp, facts).read(members - facts.members, touched)
+            step.go_on("Reading usage and owners")
+            context.read_usage(members)
+            reached = connected(facts, folding.names)
+            holders = (*map(facts.datasets.get, members), *map(facts.consumers.get, reached))
+            context.read_owners(urn for holder in holders if holder for urn in holder.labels.owners)
+            facts.members = members
+            step.go_on("Assembling the estate")
+            estate = assemble(self._scope, facts, folding)
         calls, requests, started = self._before
         spent = dict(sorted((self._mcp.calls - calls).items()))
         requests = self._mcp.direct.requests - requests

@@ -11,8 +11,8 @@ from datahub_twin.estate.urns import is_well_formed
 
 VALUES_A_FILTER = 100
 
-_PAGE = 50
-_ENTITIES_A_CALL = 5
+PAGE = 50
+_ENTITIES_A_CALL = 10
 _WINDOW = 10_000
 _MOST_LINEAGE_ROWS = 10_000
 _CUT_OFF = "... [truncated]"
@@ -41,7 +41,7 @@ def quoted(*values: str) -> str:
 def search_page(mcp: McpClient, condition: str, after: str = "", offset: int = 0) -> tuple[list[str], int]:
     """Return a page of the matches whose URN sorts after `after`, and how many such matches the index counts."""
     bounded = f"({condition}) AND urn > {quoted(after)}" if after else condition
-    answer = mcp.call("search", filter=bounded, num_results=_PAGE, offset=offset, sort_by="urn", sort_order="asc")
+    answer = mcp.call("search", filter=bounded, num_results=PAGE, offset=offset, sort_by="urn", sort_order="asc")
     return [row["entity"]["urn"] for row in answer.get("searchResults", ())], answer.get("total", 0)
 
 
@@ -59,20 +59,20 @@ def _search_once(mcp: McpClient, condition: str) -> tuple[set[str], int]:
     """Return the matches, and how many at least are missing. Paging by URN passes the index's window."""
     found: set[str] = set()
     after, offset, expected, dropped = "", 0, 0, 0
-    while offset + _PAGE <= _WINDOW:
+    while offset + PAGE <= _WINDOW:
         page, total = search_page(mcp, condition, after, offset)
         if found.intersection(page):
             raise CatalogError("The catalog's search does not page by URN, so it cannot be read whole.")
         expected = max(expected, len(found) + total)
         if total >= _WINDOW:
             # The total may stop at the window, and then only a short page shows a loss.
-            dropped = max(dropped, offset + _PAGE - len(page))
+            dropped = max(dropped, offset + PAGE - len(page))
         found.update(page)
         if page and total > offset + len(page):
             after, offset = page[-1], 0
-        elif not page and total > offset + _PAGE:
+        elif not page and total > offset + PAGE:
             # Every hit of this page was dropped, so there is no URN to go on from.
-            offset += _PAGE
+            offset += PAGE
         else:
             return found, max(expected - len(found), dropped)
     cause = f"The catalog's search counted {_WINDOW:,} matches in a row that it did not return."

@@ -6,6 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 DBT = "dbt"
+OWN_PROPERTY = "twin."
+"""What the names of Twin's properties and tags start with."""
+OWN_ENTITY = "twin-"
+"""What the ids of Twin's assertions, incidents and Documents start with."""
 _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.+),(\w+)\)", re.DOTALL)
 _FIELD = "urn:li:schemaField:("
 # A dataset's URN ends with its environment. Its name may hold brackets that nobody escaped, and so may the path.

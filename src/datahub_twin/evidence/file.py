@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
@@ -37,6 +38,15 @@ def new_row(kind: str, key: str, body: Mapping[str, Any]) -> tuple[bytes, bytes,
     return (*texts, checksum(*texts))
 
 
+def _stays_empty(path: Path) -> bool:
+    """A new ledger is empty for a moment, while another Twin makes it."""
+    for _ in range(10):
+        if not path.exists() or path.stat().st_size:
+            return False
+        time.sleep(0.05)
+    return True
+
+
 class LedgerFile:
     """A damaged file is left as it is: reads come from a copy of what it still holds, and writes are refused."""
 
@@ -49,7 +59,7 @@ class LedgerFile:
         with ExitStack() as stack, self._guarded():
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(folder_lock(path))
-            if path.exists() and not path.stat().st_size:
+            if _stays_empty(path):
                 log.warning("The evidence ledger %s is empty. If it held evidence, restore it from a backup.", path)
             self._db = stack.enter_context(closing(connect(str(path))))
             if not self._prepare():

@@ -7,12 +7,15 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, computed_field, model_validator
 
+from datahub_twin.evidence.amounts import Amounts
 from datahub_twin.hashing import digest
 from datahub_twin.scrubbing import scrub
 
 Message = Annotated[str, AfterValidator(scrub)]
 """Text that may quote a driver or dbt."""
 
+EMULATED = "emulated"
+"""The word in `Experiment.copied` for a warehouse that was not there."""
 RULES = 2
 """Raise it when a verdict comes to need more proof than it did. All earlier evidence then lapses."""
 
@@ -41,6 +44,11 @@ class RowKind(StrEnum):
 
 
 _ROW_WORDS = {"full": "real rows", "sample": "sampled rows", "generated": "generated rows", "schema": "empty tables"}
+
+
+def rows_words(copied: Collection[str]) -> str:
+    """From `Experiment.copied`, as in "it ran on generated rows in an emulated warehouse"."""
+    return RowKind.of(copied).words + (" in an emulated warehouse" if EMULATED in copied else "")
 
 
 def rows_text(counts: Mapping[RowKind, int]) -> str:
@@ -151,6 +159,14 @@ class Status(StrEnum):
     """The experiment itself could not be carried out."""
 
 
+class Decided(StrEnum):
+    """Which experiment gave a fault its outcomes."""
+
+    ALONE = "alone"
+    IN_GROUP = "in_group"
+    """One that applied the same fault to several columns, after dropping them had shown that nothing reads them."""
+
+
 class Noticed(StrEnum):
     """How damage would come to light."""
 
@@ -179,12 +195,16 @@ class Experiment(Record):
     at: datetime
     detail: Message | None = None
     """Why it was not applicable, or could not be carried out."""
+    also_faulted: tuple[str, ...] = ()
+    """The other tables that were stalled. Like the faulted asset, they are not among the observed."""
     observed: dict[str, Observation] = {}
     """Every asset that the warehouse, the catalog or a prediction places below the fault."""
     queries: dict[str, Observation] = {}
     """The catalog's queries, which are no assets and so are not graded."""
     reads: dict[str, tuple[Read, ...]] = {}
     """By victim, what its SQL proves of the way that the damage took; see `evidence.edges`."""
+    amounts: dict[str, Amounts] = {}
+    """How much each changed table or view has changed, the faulted one first. A sweep does not measure that."""
     caught_by: tuple[str, ...] = ()
     warned_by: tuple[str, ...] = ()
     at_risk: tuple[str, ...] = ()
@@ -197,10 +217,13 @@ class Experiment(Record):
     scenario: str | None = None
     title: str | None = None
     swept: bool = False
+    decided: Decided = Decided.ALONE
+    group_size: int = 1
+    """How many faults that experiment applied. They share its `seconds`."""
     rebuild: str = ""
     """`replay` or `dbt`."""
     copied: tuple[str, ...] = ()
-    """How the shadow was less than a full copy: `sample`, `schema` or `generated`, and `masked`."""
+    """How the shadow was less than a full copy: `sample`, `schema` or `generated`; `masked`; `emulated`."""
     notes: tuple[Message, ...] = ()
     seconds: float = 0
     basis: dict[str, str] = {}
@@ -237,6 +260,10 @@ class Experiment(Record):
     @property
     def rows(self) -> RowKind:
         return RowKind.of(self.copied)
+
+    @property
+    def rows_words(self) -> str:
+        return rows_words(self.copied)
 
     def lapsed_by(self, basis: Mapping[str, str]) -> list[str]:
         """The assets whose definitions have changed since; empty while the evidence holds.

@@ -37,7 +37,7 @@ class CheckRun:
         usual: UsualRun,
         freshness: FreshnessChecks,
     ) -> None:
-        self._prepared, self._differing = prepared, {*prepared.graph.sharing_rows(relation), *results}
+        self._prepared, self._differing = prepared, {*prepared.showing_rows_of(relation), *results}
         self._before = before = {**prepared.control.statuses, **usual.statuses}
         self._reading = [
             test
@@ -52,6 +52,10 @@ class CheckRun:
         statuses = prepared.rebuilder.builder.run_tests(tests)
         self._worse = {test.id: statuses.get(test.id) for test in tests if statuses.get(test.id) != before[test.id]}
         self._freshness, self._freshness_not_run = list(freshness.statuses()), freshness.not_run
+
+    @property
+    def any_did_worse(self) -> bool:
+        return bool(self._worse or self._freshness or self._freshness_not_run)
 
     def checked(self, fault: Fault, rechecked: Rechecked, *, builds_fail: bool) -> Checked:
         """A check notices only if it reads what the fault reached, and does worse than without the fault.

@@ -11,6 +11,7 @@ from datahub_twin.estate.model import Estate
 from datahub_twin.experiment.naming import Naming
 from datahub_twin.predict.model import Code, Constraints, Definition, Render
 from datahub_twin.project.consumers import mapped_consumers
+from datahub_twin.project.declared import Declared
 from datahub_twin.project.protocol import Project
 from datahub_twin.project.rendering import CannotRender, ColumnChange
 from datahub_twin.runners.file_sources import with_tables
@@ -28,6 +29,8 @@ def gather_code(config: Config, estate: Estate, project: Project | None, dialect
     except WarehouseError as error:
         log.warning("dbt's SQL cannot be compiled, so its models are predicted from the catalog. %s", error.cause)
         compiled = {}
+    declared = declared_by(project, estate, database)
+    definitions |= {name: Definition(statements) for name, statements in declared.statements.items()}
     as_tables = partial(with_tables, locations=project.contents.file_sources)
     definitions = {name: Definition(tuple(map(as_tables, each.statements))) for name, each in definitions.items()}
     for node in project.contents.nodes:
@@ -47,7 +50,23 @@ def gather_code(config: Config, estate: Estate, project: Project | None, dialect
         if test.unique_columns and len(test.inputs) == 1:
             keys[naming.asset(test.inputs[0])].add(test.unique_columns)
     unique = {name: tuple(sorted(found)) for name, found in keys.items()}
-    return Code(dialect, database, definitions, unique, builder=project.role, render=_render(project, naming))
+    return Code(
+        dialect,
+        database,
+        definitions,
+        unique,
+        builder=project.role,
+        render=_render(project, naming),
+        declared=declared,
+        source_of={naming.asset(name): source for name, source in project.contents.source_of.items()},
+        macro_words=project.contents.macro_words,
+    )
+
+
+def declared_by(project: Project, estate: Estate, database: str | None) -> Declared:
+    """The project's exposures, semantic models, metrics and saved queries."""
+    consumers = project.contents.consumers
+    return Declared.of(consumers, estate, _naming(estate, database, project).asset) if consumers else Declared()
 
 
 def _render(project: Project, naming: Naming) -> Render:
@@ -76,6 +95,12 @@ def code_signatures(
             signatures[naming.asset(node.relation)].append(node.signature)
             for relation in node.inputs:
                 signatures[naming.asset(relation)].append(node.id)
+        declared = declared_by(project, estate, database)
+        for name, statements in declared.statements.items():
+            signatures[name] += statements
+        for edge in declared.edges:
+            signatures[edge.upstream].append(edge.downstream)
+            signatures[edge.downstream].append(edge.upstream)
     return signatures
 
 

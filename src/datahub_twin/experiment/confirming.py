@@ -12,6 +12,7 @@ from datahub_twin.evidence.records import Experiment, Noticed, Record, RowKind, 
 from datahub_twin.experiment.experimenter import Experimenter
 from datahub_twin.experiment.missing_edges import EdgeGroup, MissingEdge, grouped
 from datahub_twin.experiment.scorecard import Scorecard
+from datahub_twin.experiment.stalls import loaded_with
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import counted, listed
@@ -135,7 +136,10 @@ def _in_turn(some: Sequence[Claim], others: Sequence[Claim]) -> Iterator[Claim]:
 def rows_needed(experimenter: Experimenter, claims: Iterable[Claim]) -> frozenset[RelationName] | None:
     """The relations whose rows the claims' experiments and their tests read; None where that is not known."""
     prepared = experimenter.prepared
-    faulted = {experimenter.naming.relations[claim.fault["asset"]] for claim in claims}
+    faulted = set()
+    for claim in claims:
+        relation = experimenter.naming.relations[claim.fault["asset"]]
+        faulted |= {relation, *(loaded_with(prepared, relation) if claim.fault["kind"] == "stall_source" else ())}
     hit = {*faulted, *prepared.graph.below(faulted)}
     tested = (name for test in prepared.contents.tests if hit.intersection(test.inputs) for name in test.inputs)
     needed = prepared.graph.above([*hit, *tested])

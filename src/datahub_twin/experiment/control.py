@@ -42,7 +42,8 @@ def build_control(rebuilder: Rebuilder, tests: Sequence[DataTest], present: Coll
     What fails is left as the source had it, and the rest is built on that.
     """
     shadow, graph = rebuilder.shadow, rebuilder.graph
-    sizes = len(graph.models), len(graph.views), len(graph.consumers)
+    keys = set(graph.order())
+    sizes = (len(keys.intersection(some)) for some in (graph.models, graph.views, graph.consumers))
     log.info("Building the control: %s models, %s views, %s consumers", *sizes)
     first = build_in_true_order(rebuilder, present)
     log.info("Building the control again, to find what changes by itself")
@@ -93,6 +94,7 @@ def build_in_true_order(rebuilder: Rebuilder, present: Collection[RelationName])
 
 def _discover_inputs(rebuilder: Rebuilder, compiled: Mapping[RelationName, Compiled]) -> list[tuple[Key, RelationName]]:
     """Ask the warehouse what each query really reads, and return the edges that are new."""
+    log.info("Asking the shadow what each query reads")
     shadow, graph, found = rebuilder.shadow, rebuilder.graph, []
     for key in list(graph.order()):
         for sql in graph.queries(key, compiled):

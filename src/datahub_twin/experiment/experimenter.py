@@ -1,6 +1,6 @@
 """Running named faults on a prepared shadow, and grading them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -15,9 +15,11 @@ from datahub_twin.experiment.links import with_links
 from datahub_twin.experiment.naming import Naming, own_database
 from datahub_twin.experiment.partitions import on_parent, with_partition_spelt
 from datahub_twin.experiment.prepared import PreparedShadow, prepare_shadow
+from datahub_twin.experiment.question import Question
 from datahub_twin.experiment.targets import locate, spelt_as
-from datahub_twin.experiment.workers import Job
+from datahub_twin.experiment.trial import Job
 from datahub_twin.faults.base import Fault
+from datahub_twin.names import RelationName
 from datahub_twin.predict.predictors import Predictors
 
 
@@ -46,21 +48,24 @@ class Experimenter:
         described = self.prepared.relations[relation]
         return with_partition_spelt(spelt_as(fault, asset, described.columns), described), relation
 
-    def candidates(self, kinds: Sequence[str], select: Sequence[str] = ()) -> list[Fault]:
+    def candidates(
+        self, kinds: Sequence[str], select: Sequence[str] = (), without: Collection[RelationName] = ()
+    ) -> list[Fault]:
         """The faults of these kinds on every source table in scope, or on what `select` matches."""
         warehouse = self.inputs.config.warehouse
-        return list(candidate_faults(self.prepared, self.naming, kinds, select, warehouse.schemas if warehouse else ()))
+        schemas = warehouse.schemas if warehouse else ()
+        return list(candidate_faults(self.prepared, self.naming, kinds, select, schemas, without))
 
 
 @contextmanager
-def open_experimenter(inputs: ExperimentInputs) -> Iterator[Experimenter]:
-    """Copy the warehouse and build the control."""
+def open_experimenter(inputs: ExperimentInputs, question: Question | None = None) -> Iterator[Experimenter]:
+    """Copy the warehouse and build the control, as `prepare_shadow` does."""
     config, runner, project, estate = inputs.config, inputs.runner, inputs.project, inputs.estate
-    with prepare_shadow(inputs, project) as prepared:
+    with prepare_shadow(inputs, project, question) as prepared:
         missing = (gap.relation for gap in prepared.shadow.gaps if gap.relation)
         naming = Naming(estate, own_database(runner), (*prepared.relations, *prepared.graph.models, *missing))
         code = gather_code(config, estate, project, runner.dialect, own_database(runner))
         predictors = Predictors(estate, with_links(code, estate, runner))
         basis = basis_of(estate, code_signatures(config, estate, project, own_database(runner)))
-        grader = Grader(prepared, estate, naming, predictors, basis, inputs.copied)
+        grader = Grader(prepared, estate, naming, predictors, basis, inputs.copied, code.declared)
         yield Experimenter(inputs, prepared, naming, grader, basis)

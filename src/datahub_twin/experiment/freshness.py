@@ -4,7 +4,7 @@ A source's age is counted from its own newest row in the control, not from the c
 depend on when the copy was made.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -12,7 +12,7 @@ from sqlglot import exp
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import Change, Drop, Replace
-from datahub_twin.faults.rows import Freeze
+from datahub_twin.faults.rows import TimedFault
 from datahub_twin.names import RelationName
 from datahub_twin.project.model import Freshness
 from datahub_twin.project.protocol import CheckStatus
@@ -22,18 +22,16 @@ from datahub_twin.runners.protocol import StatementError
 class FreshnessChecks:
     """Make it before the fault is applied, and ask for its `statuses` after. Most faults cost it no query."""
 
-    def __init__(self, prepared: PreparedShadow, relation: RelationName, fault: Fault, change: Change) -> None:
-        checks = (
-            _Check(prepared, relation, n.freshness)
-            for n in prepared.contents.nodes
-            if n.freshness and n.relation == relation
-        )
+    def __init__(self, prepared: PreparedShadow, fault: Fault, changes: Mapping[RelationName, Change]) -> None:
+        nodes = prepared.contents.nodes
+        checks = (_Check(prepared, n.relation, n.freshness) for n in nodes if n.freshness and n.relation in changes)
         self._withheld: dict[str, CheckStatus] = {}
         self._at_stake: list[_Check] = []
         self.not_run: dict[str, str] = {}
         """The checks that the fault could affect, and that tell nothing here; and why."""
-        kept = change.keep if isinstance(fault, Freeze) and isinstance(change, Replace) else None
         for check in checks:
+            change = changes[check.relation]
+            kept = change.keep if isinstance(fault, TimedFault) and isinstance(change, Replace) else None
             if not (kept or isinstance(change, Drop) or check.names(fault.hit_column)):
                 continue
             if fault.partition and (kept or isinstance(change, Drop)):

@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from datahub_twin.evidence.coverage import Coverage, NotShown
 from datahub_twin.evidence.records import Experiment, Observation, Outcome, Reason, Status
-from datahub_twin.experiment.trial import Trial
 from datahub_twin.faults.base import Effect
 from datahub_twin.names import RelationName, matching
 from datahub_twin.project.model import DataTest
+
+if TYPE_CHECKING:
+    # A ranking needs this module's texts, and not the code that generates rows.
+    from datahub_twin.experiment.trial import Trial
 
 NOT_INDEPENDENT = (
     "The twin predictor guided the generated rows, so its grade on them is not independent. "
@@ -30,7 +34,7 @@ def with_not_shown(observed: Mapping[str, Observation], possible: Collection[str
     return judged
 
 
-def might_have_caught(test: DataTest, trial: Trial) -> bool:
+def might_have_caught(test: DataTest, trial: "Trial") -> bool:
     """Whether a test that reads something damaged could have noticed, had it passed without the fault.
 
     It could not only if its columns are known, and nothing happened to them that it looks for.
@@ -38,7 +42,7 @@ def might_have_caught(test: DataTest, trial: Trial) -> bool:
     return not test.only_columns or any(_concerns(test, name, trial) for name in test.inputs)
 
 
-def _concerns(test: DataTest, name: RelationName, trial: Trial) -> bool:
+def _concerns(test: DataTest, name: RelationName, trial: "Trial") -> bool:
     """Whether what happened to one of a test's inputs could make it fail."""
     fault, seen = trial.fault, trial.observed.get(name)
     if name == trial.relation:

@@ -36,6 +36,7 @@ from datahub_twin.rows.readers import Readers
 from datahub_twin.rows.recipe import Recipe, load_recipe, store_recipe
 from datahub_twin.runners.loading import Loadable, Row
 from datahub_twin.runners.protocol import Relation
+from datahub_twin.runners.registry import facts_of
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,8 @@ class _Filling:
         self._build_without_rows(recipe)
         if earlier:
             recipe.take_over(earlier, Readers(recipe.readers), self._project.contents.tests)
-        observer = RowObserver(self._rebuilder, self.keys(), self._possible_victims, self._dialect)
+        loaded_at = {node.relation: node.loaded_at for node in self._project.contents.nodes if node.loaded_at}
+        observer = RowObserver(self._rebuilder, self.keys(), self._possible_victims, loaded_at, self._dialect)
         # A new day only moves the rows, which need no more mending for that.
         generated = self._generator(sources, recipe).generate(
             observer, recipe, 0 if is_current else self._config.effort
@@ -98,15 +100,17 @@ class _Filling:
         return generated
 
     def _generator(self, sources: Sources, recipe: Recipe) -> Generator:
+        # The search for the rows that matter would start the dbt program hundreds of times.
+        places_rows = facts_of(self._inputs.runner).keeps_row_order and self._rebuilder.method.builds_one_by_one
         tests = self._project.contents.tests
-        return Generator(sources, Readers(recipe.readers), tests, self._dialect, self._naming.asset)
+        return Generator(sources, Readers(recipe.readers), tests, self._dialect, self._naming.asset, places_rows)
 
     def _sources(self) -> Sources:
         loadable, kept = cast(Loadable, self._rebuilder.shadow), self._inputs.needs.rows_of or frozenset()
         for name in sorted(kept & self._graph.models.keys()):
             raise InputError(f"warehouse.rows.keep: {name} is a model, which is rebuilt.", "Name its source tables.")
         rules = {name: loadable.rules(name) for name in sorted(self._present) if not self._graph.is_rebuilt(name)}
-        sources = Sources(rules, kept=kept)
+        sources = Sources(rules, kept=kept, is_emulated=bool(facts_of(self._inputs.runner).emulates))
         real = kept | {seed.relation for seed in real_seeds(self._project.contents)}
         sources = replace(sources, real={name: self._real_rows(sources, name) for name in sorted(real & rules.keys())})
         return replace(sources, examples=examples_of(self._config.values, sources, own_database(self._inputs.runner)))

@@ -1,7 +1,7 @@
 """What can be rebuilt, and in which order. It comes from the warehouse and the project, never the catalog."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import networkx as nx
 
@@ -22,6 +22,7 @@ class BuildGraph:
         self.consumers = list(consumers)
         self.reading_anything: set[Key] = set()
         """What makes up its tables' names as it runs. It counts as reading all that does not lie below it."""
+        self._only: Collection[Key] | None = None
         self._known: nx.DiGraph[Key] = nx.DiGraph()
         self._all: nx.DiGraph[Key] | None = None
         self._known.add_nodes_from((*relations, *self.models, *self.consumers))
@@ -37,6 +38,10 @@ class BuildGraph:
 
     def is_rebuilt(self, key: Key) -> bool:
         return isinstance(key, Consumer) or key in self.models or key in self.views
+
+    def narrow_to(self, keys: Collection[Key]) -> None:
+        """Leave all else out of `order`, and so out of `below`."""
+        self._only, self._order = keys, None
 
     def sharing_rows(self, name: RelationName) -> set[RelationName]:
         """The relation itself, and the tables that show some of the same rows by inheritance."""
@@ -88,7 +93,7 @@ class BuildGraph:
         """Everything that is rebuilt, each after its inputs."""
         if self._order is None:
             ordered = nx.lexicographical_topological_sort(self._edges, key=lambda k: (isinstance(k, Consumer), str(k)))
-            self._order = list(filter(self.is_rebuilt, ordered))
+            self._order = [key for key in ordered if self.is_rebuilt(key) and (self._only is None or key in self._only)]
         return self._order
 
     def below(self, keys: Iterable[Key]) -> list[Key]:

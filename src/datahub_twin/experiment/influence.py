@@ -94,6 +94,7 @@ class _Sql:
         self._texts, self._lookups, self._inputs = texts, lookups, inputs
         self._result, self._dialect = result, dialect
         self._answers: dict[tuple[RelationName, str], Part] = {}
+        self._spellings: dict[str, list[str]] = {}
 
     def decided_by(self, name: RelationName, column: str) -> Part:
         if (name, column) not in self._answers:
@@ -177,8 +178,9 @@ class _Sql:
         """
         names = whole(self._result).columns
         others = set(selected).difference(reached)
-        spared = {name for other in others for name in matching(other, names)}
-        return names - spared
+        for other in others - self._spellings.keys():
+            self._spellings[other] = [other] if other in names else matching(other, names)
+        return names.difference(*(self._spellings[other] for other in others))
 
 
 def _qualified(call: exp.Expr) -> exp.Expr:

@@ -1,16 +1,20 @@
 """All that experiments start from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from datahub_twin.config import Config
 from datahub_twin.estate.model import Estate
+from datahub_twin.evidence.records import EMULATED
+from datahub_twin.experiment.code import declared_by
+from datahub_twin.experiment.naming import own_database
 from datahub_twin.experiment.needs import needs_of
 from datahub_twin.names import RelationName
 from datahub_twin.project.consumers import Consumer, catalog_queries, mapped_consumers
 from datahub_twin.project.protocol import Project
-from datahub_twin.runners.protocol import Needs, Runner
+from datahub_twin.runners.protocol import Needs, Relation, Runner
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,17 @@ class ExperimentInputs:
 
     @cached_property
     def consumers(self) -> list[Consumer]:
-        return [*mapped_consumers(self.config, self.estate), *catalog_queries(self.estate, self.runner.dialect)]
+        declared = declared_by(self.project, self.estate, own_database(self.runner)).consumers
+        return [
+            *mapped_consumers(self.config, self.estate),
+            *declared,
+            *catalog_queries(self.estate, self.runner.dialect),
+        ]
+
+    @cached_property
+    def relations(self) -> Mapping[RelationName, Relation]:
+        """As the source has them."""
+        return self.runner.describe()
 
     @cached_property
     def needs(self) -> Needs:
@@ -48,4 +62,6 @@ class ExperimentInputs:
             words.append(self.config.warehouse.rows.mode)
         if self.needs.personal:
             words.append("masked")
+        if self.config.warehouse.dialect:
+            words.append(EMULATED)
         return tuple(words)

@@ -1,4 +1,4 @@
-"""The sources that a sweep could not fault."""
+"""The sources that a sweep could not fault, or had no need to."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,6 +8,7 @@ from datahub_twin.evidence.records import Message, Record
 from datahub_twin.experiment.candidates import matches
 from datahub_twin.experiment.experimenter import Experimenter
 from datahub_twin.experiment.file_readers import file_readers
+from datahub_twin.experiment.unread_tables import NOTHING_READS_IT
 from datahub_twin.faults.base import Fault
 from datahub_twin.names import RelationName, is_in
 from datahub_twin.phrases import listed
@@ -21,7 +22,11 @@ class NotSwept(Record):
 
 
 def not_swept(
-    experimenter: Experimenter, faults: Collection[Fault], kinds: Sequence[str], select: Sequence[str]
+    experimenter: Experimenter,
+    faults: Collection[Fault],
+    kinds: Sequence[str],
+    select: Sequence[str],
+    unread: Collection[RelationName] = (),
 ) -> list[NotSwept]:
     """Each source in scope, or each that `select` matches, on which none of `faults` lies.
 
@@ -46,6 +51,8 @@ def not_swept(
             return f"it fails without any fault: {error}"
         if select:
             return None
+        if name in unread:
+            return NOTHING_READS_IT
         if prepared.graph.is_rebuilt(name):
             # A view or a model that the project takes as a source is damaged through what it reads.
             return None if prepared.graph.inputs(name) else "it is a view that reads no table; name it with --select"

@@ -49,7 +49,7 @@ def ordinary_run(
     prepared: PreparedShadow, relation: RelationName, full: Rebuilt, observed: dict[Key, Observation], usual: UsualRun
 ) -> OrdinaryRun:
     """Turn the shadow from the state after the `full` rebuild into that after an ordinary run."""
-    differing = {relation, *full.results}
+    differing = {relation, *prepared.also_changed, *full.results}
     reached = [name for name in usual.stateful if not differing.isdisjoint(prepared.graph.inputs(name))]
     if not reached:
         return OrdinaryRun(full.results, observed, {})
@@ -65,7 +65,7 @@ def ordinary_run(
         return prepared.rebuilder.rebuild(
             part,
             # A model that an ordinary run leaves as it was need run only if an input differs.
-            changed={relation, *inputs, *runnable.intersection(usual.results)},
+            changed={relation, *prepared.also_changed, *inputs, *runnable.intersection(usual.results)},
             baselines=prepared.control.baselines,
             failed={key: result for key, result in inputs.items() if is_missing(result)},
             ordinary=runnable,

@@ -11,6 +11,7 @@ from datahub_twin.experiment.file_readers import readers_of_same_files
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.naming import Naming
 from datahub_twin.experiment.prepared import PreparedShadow
+from datahub_twin.experiment.question import TooNarrow
 from datahub_twin.experiment.trial import Trial
 from datahub_twin.graphs import reachable
 from datahub_twin.project.consumers import Consumer
@@ -27,6 +28,8 @@ class Outcomes:
     def __init__(self, prepared: PreparedShadow, estate: Estate, naming: Naming) -> None:
         self._prepared, self._estate, self._naming = prepared, estate, naming
         self._keys: dict[str, Key] = {naming.asset(key): key for key in prepared.graph.order() if _is_asset(key)}
+        rebuilt: list[Key] = [*prepared.graph.models, *prepared.graph.views, *prepared.graph.consumers]
+        self._left_out = {naming.asset(key) for key in rebuilt if _is_asset(key)} - self._keys.keys()
         self._inlined = {naming.asset(node.relation) for node in prepared.contents.nodes if node.is_inlined}
         self._inlined |= {asset.name for asset in estate.datasets if asset.is_inlined}
         self._inlined -= self._keys.keys()
@@ -39,7 +42,7 @@ class Outcomes:
             self._edges.add_edges_from((naming.asset(table), naming.asset(key)) for key in keys if _is_asset(key))
         self._not_in_sql = set()
         for node in prepared.contents.nodes:
-            if node.kind is NodeKind.MODEL and not node.is_built and not node.is_inlined:
+            if node.kind in (NodeKind.MODEL, NodeKind.SNAPSHOT) and not node.is_built and not node.is_inlined:
                 self._not_in_sql.add(naming.asset(node.relation))
                 self._edges.add_edges_from((naming.asset(read), naming.asset(node.relation)) for read in node.inputs)
         self._columns_read: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -49,16 +52,16 @@ class Outcomes:
         self._on_partial = {key: gap for name, gap in self._partial.items() for key in prepared.graph.below([name])}
 
     def observed(self, trial: Trial, predicted: Iterable[str]) -> dict[str, Observation]:
-        faulted = self._naming.asset(trial.relation)
-        below = self._below(faulted)
-        observed = {name: self._own(name, trial) for name in sorted((below | set(predicted)) - {faulted})}
+        faulted = self._faulted(trial)
+        below = {name for each in faulted for name in self._below(each)} - faulted
+        observed = {name: self._own(name, trial) for name in sorted((below | set(predicted)) - faulted)}
         opaque = {
             name
             for name in below - self._inlined
             if observed[name].reason in (Reason.BROKEN, Reason.NOT_EXECUTABLE)
             and (self._keys.get(name) not in trial.observed or self._reads_by_path(name, trial))
         }
-        in_sight = self._below(faulted, avoiding=opaque)
+        in_sight = {name for each in faulted for name in self._below(each, avoiding=opaque)}
         behind = defaultdict(list)
         for name in sorted(opaque):
             for hidden in self._below(name):
@@ -76,7 +79,7 @@ class Outcomes:
         """The datasets that read what an ordinary run damages, and whose own build Twin could not try; and why."""
         damaged = [name for name, seen in observed.items() if seen.damaged and not seen.latent]
         readers = reachable(
-            (reader for name in (self._naming.asset(trial.relation), *damaged) for reader in self._readers(name)),
+            (reader for name in (*sorted(self._faulted(trial)), *damaged) for reader in self._readers(name)),
             lambda name: self._readers(name) if name in self._inlined else (),
         )
         found = {
@@ -92,8 +95,9 @@ class Outcomes:
 
     def at_risk(self, trial: Trial, observed: Mapping[str, Observation]) -> tuple[str, ...]:
         """The consumers that were damaged, and those that Twin cannot run but that read what was."""
-        faulted, column = self._naming.asset(trial.relation), trial.fault.hit_column
-        columns: dict[str, Collection[str]] = {faulted: [column.split(".")[0]] if column else []}
+        column = trial.fault.hit_column
+        own: Collection[str] = [column.split(".")[0]] if column else []
+        columns = dict.fromkeys(self._faulted(trial), own)
         columns |= {name: () if o.rows else o.columns for name, o in observed.items() if o.damaged}
 
         def unseen_readers(parent: str) -> Iterator[str]:
@@ -107,6 +111,9 @@ class Outcomes:
 
         return tuple(sorted(filter(self._is_consumer, reachable(columns, unseen_readers))))
 
+    def _faulted(self, trial: Trial) -> set[str]:
+        return set(map(self._naming.asset, (trial.relation, *trial.also_faulted)))
+
     def _is_consumer(self, name: str) -> bool:
         return name in self._estate.assets and self._estate.assets[name].kind is not AssetKind.DATASET
 
@@ -119,6 +126,8 @@ class Outcomes:
         return self._edges.successors(name) if name in self._edges else ()
 
     def _own(self, name: str, trial: Trial) -> Observation:
+        if name in self._left_out:
+            raise TooNarrow(f"{name} is predicted to be hit")
         key = self._keys.get(name)
         if key is None:
             return _unobserved(Reason.NOT_EXECUTABLE, self._why_not_rebuilt(name))
@@ -134,7 +143,9 @@ class Outcomes:
         return Observation(outcome=Outcome.UNCHANGED, detail="it does not read the faulted asset")
 
     def _reads_by_path(self, name: str, trial: Trial) -> bool:
-        return self._keys.get(name) in self._by_path.get(trial.relation, ())
+        return any(
+            self._keys.get(name) in self._by_path.get(each, ()) for each in (trial.relation, *trial.also_faulted)
+        )
 
     def _explained(self, key: Key, trial: Trial) -> Observation:
         observation = trial.observed[key]
@@ -143,8 +154,9 @@ class Outcomes:
             return _unobserved(Reason.NOT_EXECUTABLE, str(gap)) if gap else observation
         graph = self._prepared.graph
         causes: set[Key] = {k for k in graph.inputs(key) if k in trial.observed and trial.observed[k].damaged}
-        if trial.relation in graph.inputs(key):
-            causes.update(graph.read_as(key, trial.relation))
+        for faulted in (trial.relation, *trial.also_faulted):
+            if faulted in graph.inputs(key):
+                causes.update(graph.read_as(key, faulted))
         return observation.model_copy(update={"via": tuple(sorted(map(self._naming.asset, causes)))})
 
     def _why_not_rebuilt(self, name: str) -> str:
@@ -153,6 +165,8 @@ class Outcomes:
         if self._is_consumer(name):
             return "Twin has no SQL for it"
         relation = self._naming.relations.get(name)
+        if (emulation := self._prepared.emulation) and str(relation) in emulation.not_built:
+            return emulation.not_built[str(relation)]
         if name in self._not_in_sql:
             return "Twin runs a Python model only on DuckDB, and with dbt.run_python"
         if relation in self._partial:

@@ -5,7 +5,7 @@ nulls `visits.note`. The SQL explains a change of `note`, which is believed. If 
 rebuilt without the fault. Should `kind` then move as well, it is unstable; if not, its change is damage after all.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from datahub_twin.evidence.records import Observation, Outcome, Reason
@@ -19,7 +19,7 @@ from datahub_twin.experiment.random_calls import RandomCalls
 from datahub_twin.experiment.results import Failure, Result
 from datahub_twin.experiment.unfaulted import build_again, fails_again, reordered_builds
 from datahub_twin.faults.base import Fault
-from datahub_twin.faults.changes import Change, Deny, Drop
+from datahub_twin.faults.changes import Change, Deny, Drop, Replace
 from datahub_twin.names import RelationName
 from datahub_twin.runners.protocol import ShowsFunctions, Summary
 
@@ -37,23 +37,32 @@ class Rechecked:
     """The ids of the tests that failed in a rebuild without the fault."""
 
 
+@dataclass(frozen=True)
+class Cause:
+    """What the damage should follow from: a fault, or a pull request."""
+
+    harmed: Mapping[Key, Part]
+    below: Sequence[Key]
+    """What was rebuilt, in order."""
+    breaks_builds: bool
+
+    @classmethod
+    def of_fault(cls, prepared: PreparedShadow, relation: RelationName, fault: Fault, change: Change) -> "Cause":
+        harmed: dict[Key, Part] = dict.fromkeys(prepared.showing_rows_of(relation), _hit_by(change))
+        return cls(harmed, prepared.below(relation), fault.effect.breaks_builds)
+
+
 class Recheck:
     """Goes through a trial's observations in order. The shadow must be as in the control, and is left so."""
 
     def __init__(
-        self,
-        prepared: PreparedShadow,
-        relation: RelationName,
-        fault: Fault,
-        change: Change,
-        full: Mapping[Key, Result],
-        ordinary: OrdinaryRun,
+        self, prepared: PreparedShadow, cause: Cause, full: Mapping[Key, Result], ordinary: OrdinaryRun
     ) -> None:
         self._prepared, self._full, self._ordinary = prepared, full, ordinary
         self._baselines, self._influence = prepared.control.baselines, _influence(prepared)
-        self._breaks_builds = fault.effect.breaks_builds
-        self._observed = {key: ordinary.observed[key] for key in prepared.below(relation)}
-        self._harmed: dict[Key, Part] = dict.fromkeys(prepared.graph.sharing_rows(relation), _hit_by(change))
+        self._breaks_builds = cause.breaks_builds
+        self._observed = {key: ordinary.observed[key] for key in cause.below}
+        self._harmed = dict(cause.harmed)
         """The part of each that the fault may have changed."""
         self._unstable: dict[Key, Part] = {}
         """The rest of what differs in each."""
@@ -94,7 +103,7 @@ class Recheck:
             is_explained = self._has_harmed_input(key)
         else:
             is_explained = bool(self._influence.of_inputs(key, self._harmed))
-        if failure.is_time_out or not is_explained:
+        if failure.is_time_out or not (is_explained or key in self._harmed):
             is_ordinary = not in_full and key in self._ordinary.stateful
             if again := fails_again(self._prepared, key, ordinary=is_ordinary):
                 self._failing_anyway[key] = key
@@ -111,6 +120,7 @@ class Recheck:
         if not isinstance(result, Summary):
             return without(seen, at_random, _RANDOM, Part(), everything)
         harmed = self._influence.of_inputs(key, self._harmed) | reshaped(baseline.summary, result)
+        harmed |= self._harmed.get(key, Part())
         seen = without(seen, at_random, _RANDOM, harmed, everything)
         unstable_parts = self._unstable_parts(key, result)
         while is_unexplained(seen, harmed):
@@ -174,6 +184,8 @@ def _has_moved_alike(control: Summary, unfaulted: Summary, result: Summary) -> b
 def _hit_by(change: Change) -> Part:
     if isinstance(change, Deny):
         return Part()
+    if isinstance(change, Replace) and change.together:
+        return Part(frozenset(each.column for each in change.together if each.column))
     if isinstance(change, Drop) or change.column is None or change.keep or change.twice:
         return Part(rows=True)
     return Part(frozenset([change.column]))

@@ -1,25 +1,28 @@
-"""Building on generated rows and nulling their columns, for the generator."""
+"""Building on generated rows and trying faults on them, for the generator."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import cast
 
+from sqlglot import exp
+
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.rebuild import Rebuilder
 from datahub_twin.experiment.results import Baseline, Failure
 from datahub_twin.experiment.table import ShadowTable
-from datahub_twin.faults.changes import NotApplicable
-from datahub_twin.faults.values import NullColumn
+from datahub_twin.faults.base import ColumnFault, Fault
+from datahub_twin.faults.changes import ROW_NUMBER, Change, NotApplicable, Replace, column_of
 from datahub_twin.names import RelationName
 from datahub_twin.project.methods import CannotReplay, Method
 from datahub_twin.project.model import DataTest
 from datahub_twin.rows.model import Rows, Slot
 from datahub_twin.rows.observer import Built
+from datahub_twin.runners.emulation import UNDECIDED
 from datahub_twin.runners.loading import Loadable
-from datahub_twin.runners.protocol import TIMED_OUT, StatementError, Summary
+from datahub_twin.runners.protocol import StatementError, Summary
 
-_ABOUT_SQL = "42"
+_ABOUT_SQL = ("42", UNDECIDED)
 _SECONDS = 20
 _SECONDS_WITH_COMMITS = 120
 
@@ -30,16 +33,21 @@ def time_limit(rebuilder: Rebuilder) -> AbstractContextManager[None]:
 
 
 def is_time_out(result: object) -> bool:
-    return isinstance(result, Failure) and result.sqlstate == TIMED_OUT
+    return isinstance(result, Failure) and result.is_time_out
 
 
 class RowObserver:
     """An `Observer`. `keys` has each reader by its name, in order."""
 
     def __init__(
-        self, rebuilder: Rebuilder, keys: Mapping[str, Key], predict: Callable[[Slot], Collection[str]], dialect: str
+        self,
+        rebuilder: Rebuilder,
+        keys: Mapping[str, Key],
+        predict: Callable[[Slot], Collection[str]],
+        loaded_at: Mapping[RelationName, str],
+        dialect: str,
     ) -> None:
-        self._rebuilder, self._keys, self._dialect = rebuilder, keys, dialect
+        self._rebuilder, self._keys, self._loaded_at, self._dialect = rebuilder, keys, loaded_at, dialect
         self._shadow, self._loadable = rebuilder.shadow, cast(Loadable, rebuilder.shadow)
         self._names = {key: name for name, key in keys.items()}
         self.possible_victims = predict
@@ -84,18 +92,16 @@ class RowObserver:
                 if isinstance(result, Summary):
                     self._baselines[key] = replace(self._last[key].allowing_for(result), pairing_varies=True)
 
-    def victims(self, slot: Slot, among: Collection[str]) -> Collection[str] | None:
-        shadow, graph, name = self._shadow, self._rebuilder.graph, slot.relation
+    def victims(
+        self, table: RelationName, fault: Fault, among: Collection[str], numbers: Sequence[int] | None = None
+    ) -> Collection[str] | None:
+        shadow, graph = self._shadow, self._rebuilder.graph
         needed = graph.above(self._keys[victim] for victim in among)
-        keys = [key for key in graph.below([name]) if key in needed and key in self._baselines]
+        keys = [key for key in graph.below([table]) if key in needed and key in self._baselines]
         try:
-            if name not in self._summaries:
-                self._summaries[name] = shadow.summarise(name)
-            table = ShadowTable(shadow, shadow.relation(name), self._summaries[name], None, self._dialect)
-            change = NullColumn(asset=str(name), column=slot.column).change(table)
-            shadow.apply(name, change, self._rebuilder.builder.role)
+            shadow.apply(table, self._change(table, fault, numbers), self._rebuilder.builder.role)
             with time_limit(self._rebuilder):
-                results = self._rebuilder.rebuild(keys, changed=[name], baselines=self._baselines).results
+                results = self._rebuilder.rebuild(keys, changed=[table], baselines=self._baselines).results
         except NotApplicable:
             return None
         except (StatementError, CannotReplay):
@@ -104,9 +110,32 @@ class RowObserver:
             shadow.reset()
         return [self._names[key] for key, result in results.items() if self._baselines[key].judge(result).damaged]
 
+    def _change(self, name: RelationName, fault: Fault, numbers: Sequence[int] | None) -> Change:
+        relation = self._shadow.relation(name)
+        if name not in self._summaries:
+            self._summaries[name] = self._shadow.summarise(name)
+        table = ShadowTable(self._shadow, relation, self._summaries[name], self._loaded_at.get(name), self._dialect)
+        if isinstance(fault, ColumnFault) and not fault.fits(fault.target(table)):
+            raise NotApplicable("a sweep does not try it")
+        if numbers is None:
+            return fault.change(table)
+        whole = fault.model_copy(update={"share": 1}).change(table)
+        assert isinstance(whole, Replace)
+        return _only_in(whole, column_of(ROW_NUMBER).isin(*numbers))
+
     def count(self, sql: str) -> int | None:
         try:
             with time_limit(self._rebuilder):
                 return len(self._loadable.fetch(sql, 1).rows)
         except StatementError:
             return None
+
+
+def _only_in(change: Replace, rows: exp.Expr) -> Replace:
+    """A change to all rows, as a change to some."""
+    if change.keep:
+        return replace(change, keep=exp.not_(rows))
+    if change.twice:
+        return replace(change, twice=rows)
+    assert change.column and isinstance(change.value, exp.Expr)
+    return replace(change, value=exp.case().when(rows, change.value).else_(column_of(change.column)))

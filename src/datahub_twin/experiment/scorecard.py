@@ -94,7 +94,8 @@ def scorecard(experiments: Iterable[Experiment], estate: Estate, schema: Mapping
         if experiment.noticed:
             noticed[experiment.noticed] += 1
             latent += any(observation.latent for observation in experiment.observed.values())
-        reaches = tuple(n for n in experiment.at_risk if n in estate.assets and estate.assets[n].kind in _WATCHED)
+        # One that the catalog lacks is an exposure or a metric of the project.
+        reaches = tuple(n for n in experiment.at_risk if n not in estate.assets or estate.assets[n].kind in _WATCHED)
         if experiment.noticed is Noticed.SILENT and reaches:
             silent.append(SilentFault(fault=experiment.fault, reaches=reaches, rows=experiment.rows))
         if experiment.noticed is Noticed.UNKNOWN:
@@ -129,6 +130,9 @@ class _ClaimedEdges:
         self._seen: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
 
     def add(self, experiment: Experiment) -> None:
+        if experiment.fault["kind"] == "null_column" and "share" in experiment.fault:
+            # That a few nulls do not show at the other end says nothing of the edge.
+            return
         column = faulted_column(experiment)
         for downstream in self._catalog.fed_by(experiment.asset, column) if column else ():
             seen = experiment.observed.get(downstream)

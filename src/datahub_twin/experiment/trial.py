@@ -4,20 +4,27 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from datahub_twin.evidence.amounts import Amounts
 from datahub_twin.evidence.records import Observation, Outcome, Status
+from datahub_twin.experiment.amounts import FaultAmounts
 from datahub_twin.experiment.checks import Checked, CheckRun
 from datahub_twin.experiment.freshness import FreshnessChecks
-from datahub_twin.experiment.graph import Key
-from datahub_twin.experiment.ordinary import ordinary_run, usual_run
+from datahub_twin.experiment.graph import BuildGraph, Key
+from datahub_twin.experiment.ordinary import OrdinaryRun, ordinary_run, usual_run
 from datahub_twin.experiment.prepared import PreparedShadow
-from datahub_twin.experiment.recheck import Recheck
+from datahub_twin.experiment.rebuild import Rebuilt
+from datahub_twin.experiment.recheck import Cause, Recheck, Rechecked
 from datahub_twin.experiment.results import Baseline, Failure, Result
+from datahub_twin.experiment.stalls import other_changes
+from datahub_twin.experiment.undecided import undecided
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import Change, NotApplicable, Replace
 from datahub_twin.names import RelationName
 from datahub_twin.project.consumers import Consumer
 from datahub_twin.project.methods import CannotReplay
 from datahub_twin.runners.protocol import StatementError, Summary
+
+Job = tuple[Fault, RelationName]
 
 
 @dataclass(frozen=True)
@@ -32,21 +39,66 @@ class Trial:
     """Everything below the fault that works in the control."""
     fails: bool = False
     """Whether a build or a query fails in the next ordinary run."""
+    is_in_doubt: bool = False
+    """Whether an emulated warehouse could not decide what comes of a build."""
     checked: Checked = field(default_factory=Checked)
     only_in_full: Mapping[RelationName, str] = field(default_factory=dict)
     """The models whose ordinary run could not be tried, and why."""
     remarks: tuple[str, ...] = ()
     seconds: float = 0
+    group_size: int = 1
+    """How many faults were applied in the experiment that decided this one."""
+    amounts: Mapping[RelationName, Amounts] = field(default_factory=dict)
+    also_faulted: tuple[RelationName, ...] = ()
 
 
-def try_fault(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> Trial:
-    """Apply the fault, rebuild what lies below it, compare, and leave the shadow as it was."""
+@dataclass(frozen=True)
+class Execution:
+    """What came of one change to a relation."""
+
+    relation: RelationName
+    delivered: Summary | None
+    """The relation after the change, if that had to be looked at."""
+    full: Rebuilt
+    ordinary: OrdinaryRun
+    checks: CheckRun
+    rechecked: Rechecked
+    remarks: tuple[str, ...]
+    amounts: Mapping[RelationName, Amounts]
+    graph: BuildGraph
+    also_faulted: tuple[RelationName, ...]
+
+    def trial(self, fault: Fault) -> Trial:
+        results, rechecked = self.ordinary.results, self.rechecked
+        in_doubt = undecided(rechecked.observed, self.graph)
+        excused = {*rechecked.undamaged, *in_doubt}
+        fails = any(isinstance(r, Failure) and key not in excused for key, r in results.items())
+        return Trial(
+            fault,
+            self.relation,
+            Status.RAN,
+            observed={**rechecked.observed, **in_doubt},
+            is_in_doubt=bool(in_doubt),
+            fails=fails,
+            checked=self.checks.checked(fault, rechecked, builds_fail=fails),
+            only_in_full=self.ordinary.not_run,
+            remarks=self.remarks,
+            amounts=self.amounts,
+            also_faulted=self.also_faulted,
+        )
+
+
+def try_fault(prepared: PreparedShadow, fault: Fault, relation: RelationName, *, measure: bool = False) -> Trial:
+    """Apply the fault, rebuild what lies below it, compare, and leave the shadow as it was.
+
+    With `measure`, the trial also says how much each relation has changed.
+    """
     started = time.monotonic()
     try:
-        trial = _observe(prepared, fault, relation)
+        trial = _observe(prepared, fault, relation, measure)
         if any(map(_has_timed_out, trial.observed.values())):
             # It ran in time without the fault, but the warehouse may only have been busy for a moment.
-            trial = _observe(prepared, fault, relation)
+            trial = _observe(prepared, fault, relation, measure)
     except NotApplicable as reason:
         trial = Trial(fault, relation, Status.NOT_APPLICABLE, str(reason))
     except StatementError as error:
@@ -61,8 +113,10 @@ def try_fault(prepared: PreparedShadow, fault: Fault, relation: RelationName) ->
 def plan_fault(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> list[tuple[str, list[str]]]:
     """The statements of an experiment, by what they are for. None of them is run."""
     shadow, graph = prepared.shadow, prepared.graph
-    steps = [(f"the fault: {fault}", shadow.statements(relation, _change(prepared, fault, relation), prepared.role))]
-    for key in prepared.below(relation):
+    change, others = change_of(prepared, fault, relation), other_changes(prepared, fault, relation)
+    steps = [(f"the fault in {name}", shadow.statements(name, each, prepared.role)) for name, each in others.items()]
+    steps.append((f"the fault: {fault}", shadow.statements(relation, change, prepared.role)))
+    for key in prepared.also_changing(others).below(relation):
         if isinstance(key, Consumer):
             steps.append((f"query {key}", list(key.statements)))
         elif key in graph.views:
@@ -73,7 +127,7 @@ def plan_fault(prepared: PreparedShadow, fault: Fault, relation: RelationName) -
     return steps
 
 
-def _change(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> Change:
+def change_of(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> Change:
     table = prepared.table(relation)
     gap = next((gap for gap in prepared.shadow.gaps if gap.relation == relation), None)
     # A table whose rows could not be copied only looks as if the fault could change nothing.
@@ -82,34 +136,43 @@ def _change(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> C
     return fault.change(table)
 
 
-def _observe(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> Trial:
+def _observe(prepared: PreparedShadow, fault: Fault, relation: RelationName, measure: bool) -> Trial:
+    return execute(prepared, fault, relation, change_of(prepared, fault, relation), measure=measure).trial(fault)
+
+
+def as_it_was(before: Summary) -> str:
+    """Why a fault that leaves a table equal to the control's is not applicable."""
+    return "the table comes out as it was" if before.rows else "the table is empty"
+
+
+def execute(
+    prepared: PreparedShadow, fault: Fault, relation: RelationName, change: Change, *, measure: bool = False
+) -> Execution:
     """Run the experiment once. Unless this raises, the shadow is as in the control afterwards."""
-    change = _change(prepared, fault, relation)
     before = prepared.table(relation).summary
+    others = other_changes(prepared, fault, relation)
+    prepared, changes = prepared.also_changing(others), {**others, relation: change}
     usual = usual_run(prepared, relation)
-    freshness = FreshnessChecks(prepared, relation, fault, change)
-    remarks = prepared.shadow.apply(relation, change, prepared.role)
-    if isinstance(change, Replace) and prepared.shadow.summarise(relation) == before:
-        raise NotApplicable("the table comes out as it was" if before.rows else "the table is empty")
+    freshness = FreshnessChecks(prepared, fault, changes)
+    remarks = [remark for name, each in changes.items() for remark in prepared.shadow.apply(name, each, prepared.role)]
+    delivered = None
+    if isinstance(change, Replace) and not change.surely_differs:
+        delivered = prepared.shadow.summarise(relation)
+        if delivered == before and not change.together:
+            raise NotApplicable(as_it_was(before))
     full, baselines = prepared.rebuild_below(relation), prepared.control.baselines
     observed = {k: baselines[k].judge(full.results.get(k, baselines[k].summary)) for k in prepared.below(relation)}
+    measured = FaultAmounts(prepared, relation, observed) if measure else None
     ordinary = ordinary_run(prepared, relation, full, observed, usual)
     checks = CheckRun(prepared, relation, ordinary.results, usual, freshness)
     prepared.shadow.reset()
     if prepared.rebuilder.method.commits:
         allowed = _allow_for_the_clock(prepared, relation, full.results, ordinary.observed)
         ordinary = replace(ordinary, observed=ordinary.observed | allowed)
-    rechecked = Recheck(prepared, relation, fault, change, full.results, ordinary).run()
-    fails = any(isinstance(r, Failure) and key not in rechecked.undamaged for key, r in ordinary.results.items())
-    return Trial(
-        fault,
-        relation,
-        Status.RAN,
-        observed=rechecked.observed,
-        fails=fails,
-        checked=checks.checked(fault, rechecked, builds_fail=fails),
-        only_in_full=ordinary.not_run,
-        remarks=tuple(remarks),
+    rechecked = Recheck(prepared, Cause.of_fault(prepared, relation, fault, change), full.results, ordinary).run()
+    amounts = measured.of(rechecked.observed) if measured else {}
+    return Execution(
+        relation, delivered, full, ordinary, checks, rechecked, tuple(remarks), amounts, prepared.graph, tuple(others)
     )
 
 

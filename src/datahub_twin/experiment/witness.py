@@ -17,6 +17,7 @@ from datahub_twin.experiment.pairing import Pair, TextRow, differing_rows
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.results import Baseline
 from datahub_twin.experiment.shown_columns import ShownColumns
+from datahub_twin.experiment.stalls import apply_fault
 from datahub_twin.experiment.trial import Trial
 from datahub_twin.faults.changes import NotApplicable
 from datahub_twin.project.consumers import Consumer
@@ -67,8 +68,7 @@ def find_witnesses(prepared: PreparedShadow, naming: Naming, trial: Trial) -> li
     shadow, relation = prepared.shadow, trial.relation
     before = {key: _fetch(prepared, key, trial.observed[key]) for key in victims}
     try:
-        shadow.apply(relation, trial.fault.change(prepared.table(relation)), prepared.role)
-        prepared.rebuild_below(relation, only=prepared.graph.above(victims))
+        apply_fault(prepared, trial.fault, relation).rebuild_below(relation, only=prepared.graph.above(victims))
         after = {key: _fetch(prepared, key, trial.observed[key]) for key in victims}
     except (StatementError, CannotReplay, NotApplicable):
         after = dict.fromkeys(victims)

@@ -2,53 +2,53 @@
 
 import queue
 import threading
-from collections.abc import Generator, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
 
+from datahub_twin.experiment.groups import Group, Work, try_group
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.trial import Trial, try_fault
-from datahub_twin.faults.base import Fault
-from datahub_twin.names import RelationName
-
-Job = tuple[Fault, RelationName]
 
 
-def try_faults(shadows: Sequence[PreparedShadow], jobs: Iterable[Job]) -> Generator[Trial, None, None]:
-    """Yield each trial as it ends. A job is drawn only when a worker is free, so `jobs` may end by the clock."""
-    waiting: queue.Queue[Job | None] = queue.Queue()
-    finished: queue.Queue[Trial | BaseException] = queue.Queue()
+def try_faults(
+    shadows: Sequence[PreparedShadow], jobs: Iterable[Work], is_over: Callable[[], bool] = lambda: False
+) -> Generator[Trial, None, None]:
+    """Yield each trial as it ends. Nothing more starts once `is_over`. What a group leaves undecided goes first."""
+    handed_out: queue.Queue[Work | None] = queue.Queue()
+    finished: queue.Queue[tuple[list[Trial], list[Work]] | BaseException] = queue.Queue()
+    waiting, running = deque(jobs), 0
 
     def work(prepared: PreparedShadow) -> None:
         try:
-            while job := waiting.get():
-                finished.put(try_fault(prepared, *job))
+            while job := handed_out.get():
+                finished.put(try_group(prepared, job) if isinstance(job, Group) else ([try_fault(prepared, *job)], []))
         except BaseException as error:
             finished.put(error)
 
-    def hand_out() -> bool:
-        job = next(remaining, None)
-        if job:
-            waiting.put(job)
-        return job is not None
+    def hand_out() -> None:
+        nonlocal running
+        while waiting and running < len(shadows) and not is_over():
+            handed_out.put(waiting.popleft())
+            running += 1
 
     threads = [threading.Thread(target=work, args=(prepared,), daemon=True) for prepared in shadows]
-    remaining, running = iter(jobs), 0
     for thread in threads:
         thread.start()
     try:
-        for _ in shadows:
-            if hand_out():
-                running += 1
+        hand_out()
         while running:
-            trial = finished.get()
-            if isinstance(trial, BaseException):
-                raise trial
+            done = finished.get()
+            if isinstance(done, BaseException):
+                raise done
+            trials, left = done
+            waiting.extendleft(reversed(left))
+            running -= 1
             # The next job goes out first, so that the worker is busy while the caller grades.
-            if not hand_out():
-                running -= 1
-            yield trial
+            hand_out()
+            yield from trials
     finally:
         for prepared in shadows:
-            waiting.put(None)
+            handed_out.put(None)
             if running:
                 prepared.shadow.interrupt()
         for thread in threads:

@@ -1,6 +1,6 @@
 """What a fault does to a relation, in terms that any runner can carry out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from sqlglot import exp
@@ -76,6 +76,10 @@ class Replace:
     """The one of `Relation.partitions` that is hit, within which rows are numbered. None for the whole table."""
     order: exp.Expr | None = None
     """What the rows are sorted by, in place of their old order. No fault sets it."""
+    together: tuple["Replace", ...] = ()
+    """Changes to one column each, with the first of their `types`. Only a `ChangesSeveralColumns` shadow gets any."""
+    surely_differs: bool = field(default=False, compare=False)
+    """Whether the table cannot come out as it was, so that it need not be hashed to tell."""
 
 
 @dataclass(frozen=True)
@@ -108,8 +112,18 @@ def share_of_rows(share: float, table: Table) -> exp.Expr:
     """Choose `share` of the rows, at least one, evenly spread and the same each time."""
     if share >= 1:
         return exp.true()
-    count = max(1, round(share * table.rows))
+    count = _how_many(share, table.rows)
     return (column_of(ROW_NUMBER) * count) % max(table.rows, 1) < count
+
+
+def numbers_in_share(share: float, rows: int) -> list[int]:
+    """The numbers of the rows that `share_of_rows` chooses."""
+    count = _how_many(share, rows)
+    return [number for number in range(1, rows + 1) if number * count % rows < count]
+
+
+def _how_many(share: float, rows: int) -> int:
+    return max(1, round(share * rows))
 
 
 def where_chosen(share: float, table: Table, column: str, value: exp.Expr) -> exp.Expr:

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from datahub_twin.errors import InputError, suggest
 from datahub_twin.faults.base import AnyFault, Fault
-from datahub_twin.faults.rows import DropRows, DuplicateRows, Freeze
+from datahub_twin.faults.rows import DropRows, DuplicateRows, Freeze, MissLoad, RepeatLoad
 from datahub_twin.faults.schema import ChangeType, DropColumn, DropRelation, RenameColumn, Revoke
+from datahub_twin.faults.stall import StallSource
 from datahub_twin.faults.values import NullColumn, ScaleValues, UnseenValue
 from datahub_twin.yaml_files import Document, KeyPath, fold_keys, fold_word
 
@@ -35,6 +36,9 @@ _FAULTS: tuple[type[Fault], ...] = (
     Freeze,
     DuplicateRows,
     DropRows,
+    StallSource,
+    MissLoad,
+    RepeatLoad,
 )
 KINDS: Mapping[str, type[Fault]] = {fault.model_fields["kind"].default: fault for fault in _FAULTS}
 """The faults that can be applied to a shadow."""

@@ -18,7 +18,7 @@ class DropColumn(ColumnFault):
     def _change(self, table: Table) -> Change:
         if nested := self.json_key(table):
             return Replace(nested[0].name, value=KeyEdit(nested[1]), types=(nested[0].type,))
-        return Replace(self.target(table).name, drop=True)
+        return Replace(self.target(table).name, drop=True, surely_differs=True)
 
 
 class RenameColumn(ColumnFault):
@@ -37,7 +37,7 @@ class RenameColumn(ColumnFault):
         if self.to in taken:
             raise InputError(f"{self.asset} already has a column named {self.to}.", "Choose another `to`.")
         unused = next(name for number in count(1) if (name := f"twin_renamed_{number}") not in taken)
-        return Replace(self.target(table).name, rename_to=self.to or unused)
+        return Replace(self.target(table).name, rename_to=self.to or unused, surely_differs=True)
 
 
 class ChangeType(ColumnFault):
@@ -56,7 +56,9 @@ class ChangeType(ColumnFault):
         column = self.target(table)
         if self.to is None and column.family is Family.TEXT:
             raise InputError(f"{self.asset}.{column.name} is text already.", "Name its new type with `to` (--to TYPE).")
-        return Replace(column.name, value=column_of(column.name), types=(self.to or "text",))
+        return Replace(
+            column.name, value=column_of(column.name), types=(self.to or "text",), surely_differs=self.to is None
+        )
 
 
 class DropRelation(Fault):

@@ -39,7 +39,7 @@ class NullColumn(ColumnFault):
         if not table.count(column.name):
             raise NotApplicable("the column holds no value")
         value = where_chosen(self.share, table, column.name, exp.null())
-        return Replace(column.name, value=value, types=(column.type,))
+        return Replace(column.name, value=value, types=(column.type,), surely_differs=self.share >= 1)
 
 
 class ScaleValues(ColumnFault):

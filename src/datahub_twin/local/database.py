@@ -7,7 +7,7 @@ from pathlib import Path
 from datahub_twin.errors import WorkspaceError
 
 FORMAT = 1
-_APPLICATION_ID = int.from_bytes(b"Twin")
+APPLICATION_ID = int.from_bytes(b"Twin")
 
 _TABLES = f"""
 BEGIN IMMEDIATE;
@@ -36,7 +36,7 @@ CREATE TABLE column_edges (source, aspect, upstream, downstream, pairs);
 CREATE INDEX column_edges_by_source ON column_edges (source);
 CREATE INDEX column_edges_by_upstream ON column_edges (upstream);
 CREATE INDEX column_edges_by_downstream ON column_edges (downstream);
-PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -66,7 +66,7 @@ def connect(path: Path) -> sqlite3.Connection:
 def _prepare(db: sqlite3.Connection, path: Path) -> None:
     if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
         db.executescript(_TABLES)
-    if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise WorkspaceError(f"{path} is not a local catalog of Twin's.", "Move it away.")
     if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
         raise WorkspaceError(

@@ -50,6 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
     server: Listener
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    # An answer's head and body then go out together, and wake the client once.
+    wbufsize = 64 * 1024
 
     def handle(self) -> None:
         self.server.connections.add(self.connection)
@@ -58,6 +60,15 @@ class _Handler(BaseHTTPRequestHandler):
                 super().handle()
         finally:
             self.server.connections.discard(self.connection)
+
+    def handle_expect_100(self) -> bool:
+        super().handle_expect_100()
+        self.wfile.flush()
+        return True
+
+    def finish(self) -> None:
+        with suppress(ConnectionError):
+            super().finish()
 
     def log_message(self, format: str, *args: Any) -> None:
         logger.debug(format, *args)

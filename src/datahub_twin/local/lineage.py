@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
+from typing import NamedTuple
 
 from datahub_twin.local.index import Index
 
@@ -11,23 +12,35 @@ _MOST_RELATIONS = 40_000
 Path = tuple[str, ...]
 
 
+class _Walk(NamedTuple):
+    expires: float
+    generation: int
+    """Of the index, when it was walked."""
+    paths: list[Path]
+
+
 class Lineage:
     def __init__(self, index: Index, clock: Callable[[], float]) -> None:
         self._index = index
         self._clock = clock
-        self._cache: OrderedDict[tuple[str, bool, int], tuple[float, list[Path]]] = OrderedDict()
+        self._cache: OrderedDict[tuple[str, bool, int], _Walk] = OrderedDict()
+        self.outdated_answers = 0
+        """How often the cache has answered otherwise than a new walk would have."""
 
     def paths(self, urn: str, upstream: bool, hops: int, skip_cache: bool = False) -> list[Path]:
         """Return one shortest path from `urn` to each node in reach. No write refreshes a cached answer."""
         if skip_cache:
             return self._walk(urn, upstream, hops)
         now = self._clock()
-        while self._cache and next(iter(self._cache.values()))[0] <= now:
+        while self._cache and next(iter(self._cache.values())).expires <= now:
             self._cache.popitem(last=False)
         key = (urn, upstream, hops)
         if key not in self._cache:
-            self._cache[key] = (now + CACHE_SECONDS, self._walk(urn, upstream, hops))
-        return self._cache[key][1]
+            self._cache[key] = _Walk(now + CACHE_SECONDS, self._index.generation, self._walk(urn, upstream, hops))
+        cached = self._cache[key]
+        if cached.generation != self._index.generation and cached.paths != self._walk(urn, upstream, hops):
+            self.outdated_answers += 1
+        return cached.paths
 
     def _walk(self, start: str, upstream: bool, hops: int) -> list[Path]:
         seen = {start}

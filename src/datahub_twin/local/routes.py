@@ -25,6 +25,8 @@ def _config(catalog: Catalog, request: Request) -> Json:
         "datasetUrnNameCasing": False,
         "managedIngestion": {"enabled": False},
         "telemetry": {"enabledCli": False, "enabledIngestion": False},
+        # DataHub has no such key. It tells Twin whether a read is fit to keep.
+        "outdatedLineageAnswers": catalog.lineage.outdated_answers,
     }
 
 

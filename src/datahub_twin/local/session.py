@@ -51,6 +51,11 @@ class Files:
         return self.directory / "catalog.start.lock"
 
 
+def has_catalog(state_dir: Path) -> bool:
+    """Whether the workspace's catalog has ever been started."""
+    return Files(state_dir).database.exists()
+
+
 def open_catalog(state_dir: Path, *, port: int = 0) -> AbstractContextManager[str]:
     """Yield the URL of the workspace's catalog, starting it on `port` unless it is already served."""
     return _use(Files(state_dir.absolute()), port, may_join=True)

@@ -62,6 +62,8 @@ class Digest:
             footer = []
             if local_catalog:
                 footer.append("The catalog is Twin's local one, not a DataHub server.")
+            if config.warehouse and config.warehouse.dialect:
+                footer.append("The warehouse was emulated.")
             if config.report.url:
                 footer.append(f"Report: {config.report.url}")
             deliver(webhook.get_secret_value(), slack_text(title, self._failure, self.changes, footer))

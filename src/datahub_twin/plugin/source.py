@@ -23,9 +23,10 @@ from datahub_twin.plugin.source_checks import check_connection
 from datahub_twin.plugin.source_config import TwinSourceConfig, TwinSourceReport
 from datahub_twin.plugin.source_folder import LASTING_FOLDER_FIX, folder_may_not_last, require_lasting_folder
 from datahub_twin.plugin.source_sink import holds_back_recipe, writes_to_graph
-from datahub_twin.publish.assertions import BREAKER_WARNING, CATALOG_PREDICTOR
+from datahub_twin.publish.assertions import BREAKER_WARNING
 from datahub_twin.publish.gateway import Proposal
 from datahub_twin.publish.plan import Baseline, Plan
+from datahub_twin.rank.findings import CATALOG_PREDICTOR
 
 ORIGIN = "The recipe's source.config"
 # The lowest tier, which was called TESTING before acryl-datahub 1.7.0.8.
@@ -102,6 +103,8 @@ class TwinSource(TestableSource):
         self.report.catalog = (
             "Twin's local catalog, not a DataHub server" if workspace.uses_local_catalog else "DataHub"
         )
+        if workspace.emulated:
+            self.report.warehouse = f"{workspace.emulated}, emulated on DuckDB with generated rows"
         direct = writes_to_graph(ctx)
         if ctx.dry_run_mode or ctx.preview_mode:
             self.report.scenarios_skipped = len(self._scenarios)
@@ -110,6 +113,7 @@ class TwinSource(TestableSource):
             return publishing.plan(workspace, baseline, definitions_first=direct and not ctx.dry_run_mode)
         if direct:
             publishing.require_writable(workspace)
+        publishing.require_known_names(workspace)
         if self._scenarios:
             self._run_scenarios()
         self._tally_features(check_features(workspace))

@@ -38,6 +38,7 @@ class TwinSourceReport(SourceReport):
     event_not_produced_warn: bool = False
 
     catalog: str | None = None
+    warehouse: str | None = None
     estate_fingerprint: str | None = None
     scenarios_run: int = 0
     scenarios_skipped: int = 0

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -15,10 +15,12 @@ from datahub_twin.predict.sql.flow import TYPES, Harm
 from datahub_twin.predict.sql.rewrites import Rewrite
 from datahub_twin.predict.sql.rowsets import Unsupported
 from datahub_twin.predict.sql.shapes import Damage
+from datahub_twin.predict.sql.unmodelled import words
 from datahub_twin.predict.victims import EVERYTHING, FAILS, AssetDamage, column_of
 from datahub_twin.project.rendering import CannotRender, ColumnChange
 
 _UNUSED_NAME = "twin_renamed_1"
+_FEWEST_TOGETHER = 4
 _REWRITTEN = "the SQL that a macro writes"
 
 
@@ -40,6 +42,9 @@ class Macros:
         self.not_rendered: dict[tuple[str, tuple[AssetDamage, ...]], str] = {}
         """By the arguments of `effects`, why the model had to be taken to fail."""
         self._effects: dict[tuple[str, tuple[AssetDamage, ...]], Mapping[Damage, str]] = {}
+        self._ignored: dict[tuple[str, str, ColumnChange], frozenset[str]] = {}
+        # A macro mostly writes the same SQL for a column that is renamed as for one that is gone.
+        self._rewritten = lru_cache(maxsize=16)(self._analyse_rewritten)
         self._queries: dict[str, exp.Expr] = {}
         self._unchanged: dict[str, Analysis] = {}
         self._declared: dict[str, set[str]] = defaultdict(set)
@@ -68,7 +73,11 @@ class Macros:
         if self._code.render is None:
             raise CannotRender("dbt was not asked")
         changes = [(asset, change) for asset, damage in sources if (change := column_change(damage))]
-        sql, definition = self._code.render(model, list(dict.fromkeys(changes))), self._code.definitions[model]
+        definition = self._code.definitions[model]
+        if len(changes) == 1 and self._is_ignored(model, *changes[0]):
+            sql: str | None = definition.statements[0]
+        else:
+            sql = self._code.render(model, list(dict.fromkeys(changes)))
         if sql is None:
             return {FAILS: "a macro, which then fails"}
         if self._sql.analysis(model) is None and (sql,) == definition.statements:
@@ -78,9 +87,7 @@ class Macros:
         if (sql,) == definition.statements:
             analysis = self._analysis_as_it_is(model)
         else:
-            query = self._only_query([sql])
-            rewrite = Rewrite(self._query(model), query, partial(self._type_before, sources))
-            analysis = self._sql.analyse(model, ParsedSql((query,), marks=rewrite.marks))
+            rewrite, analysis = self._rewritten(model, sql, tuple(asset for asset, _ in sources))
             found |= analysis.effects_of_marks(_REWRITTEN)
             if rewrite.changes_rows:
                 found |= dict.fromkeys(EVERYTHING, _REWRITTEN)
@@ -90,6 +97,32 @@ class Macros:
             if asset in analysis.inputs:
                 found |= analysis.effects(asset, damage)
         return found
+
+    def _analyse_rewritten(self, model: str, sql: str, changed: tuple[str, ...]) -> tuple[Rewrite, Analysis]:
+        query = self._only_query([sql])
+        rewrite = Rewrite(self._query(model), query, partial(self._type_before, changed))
+        return rewrite, self._sql.analyse(model, ParsedSql((query,), marks=rewrite.marks))
+
+    def _is_ignored(self, model: str, asset: str, change: ColumnChange) -> bool:
+        """Whether the model's SQL stays the same when all the columns that no macro knows by name change like this."""
+        key = model, asset, change._replace(column="")
+        if key not in self._ignored:
+            self._ignored[key] = self._ignored_columns(*key)
+        return change.column in self._ignored[key]
+
+    def _ignored_columns(self, model: str, asset: str, change: ColumnChange) -> frozenset[str]:
+        code, definition = self._code, self._code.definitions[model]
+        if code.render is None or code.macro_words is None or definition.queries:
+            return frozenset()
+        known = code.macro_words | words(" ".join([*definition.statements, definition.template or ""]))
+        unknown = [column for column in self._sql.shape(asset).columns if not words(column) <= known]
+        if len(unknown) < _FEWEST_TOGETHER:
+            return frozenset()
+        try:
+            sql = code.render(model, [(asset, change._replace(column=column)) for column in unknown])
+        except CannotRender:
+            return frozenset()
+        return frozenset(unknown if (sql,) == definition.statements else ())
 
     def _analysis_as_it_is(self, model: str) -> Analysis:
         """It leaves out the macros' queries, which have been seen to write the same SQL."""
@@ -108,8 +141,8 @@ class Macros:
             raise Unsupported("not one query")
         return queries[0]
 
-    def _type_before(self, sources: Sequence[AssetDamage], column: str) -> exp.DataType | None:
-        for asset, _ in sources:
+    def _type_before(self, assets: Sequence[str], column: str) -> exp.DataType | None:
+        for asset in assets:
             types = {each.name: each.native_type for each in self._sql.asset(asset).columns}
             for name in matching(column, types):
                 try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from datahub_twin.evidence.records import Outcome
 from datahub_twin.names import RelationName
+from datahub_twin.project.declared import Declared
 from datahub_twin.project.rendering import ColumnChange
 from datahub_twin.runners.indirect import IndirectSql
 
@@ -62,12 +63,18 @@ class Code:
     """The role that builds the models. Where it is unknown, any role that loses a privilege may be that one."""
     render: Render | None = None
     """Without it, a model is taken to fail on any change to the columns that its macros look at."""
+    macro_words: frozenset[str] | None = None
+    """The words that the project's macros may look for; None if they are not known."""
     partitions: Mapping[str, RelationName] = field(default_factory=dict)
     """By the name that each would have as an asset."""
     shown_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each partition, and each table that inherits, its parents."""
     indirect: Mapping[str, IndirectSql] = field(default_factory=dict)
     """By asset name, the SQL that its own runs through functions and strings."""
+    source_of: Mapping[str, str] = field(default_factory=dict)
+    """By asset name, the dbt source that it is a table of."""
+    declared: Declared = field(default_factory=Declared)
+    """The project's exposures and metrics. Their SQL is among the `definitions`."""
 
 
 @dataclass(frozen=True)

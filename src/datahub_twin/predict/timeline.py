@@ -5,7 +5,7 @@ from typing import Literal
 
 import networkx as nx
 
-from datahub_twin.estate.model import Asset, AssetKind, Estate
+from datahub_twin.estate.model import REPORT_KINDS, Asset, AssetKind, Estate
 from datahub_twin.evidence.records import Record
 from datahub_twin.names import matching
 from datahub_twin.predict.cadence import longest_wait
@@ -80,7 +80,7 @@ def _wait(asset: Asset, key: str) -> float | None:
     if cadence := _cadence(asset, key):
         return longest_wait(cadence)
     # With no schedule of its own, a report queries its inputs when it is opened.
-    return 0 if asset.kind in (AssetKind.CHART, AssetKind.DASHBOARD) else None
+    return 0 if asset.kind in REPORT_KINDS else None
 
 
 def _is_consumed(asset: Asset) -> bool:

@@ -11,6 +11,7 @@ from datahub_twin.predict.origin import first_damage
 from datahub_twin.predict.shared_rows import SharedRows, with_partitions
 from datahub_twin.predict.sql.flow import Harm
 from datahub_twin.predict.sql.shapes import Damage
+from datahub_twin.predict.stalls import over_all_tables
 from datahub_twin.predict.steps import Steps
 from datahub_twin.predict.victims import (
     FAILS,
@@ -24,13 +25,16 @@ from datahub_twin.predict.victims import (
 
 class TwinPredictor:
     def __init__(self, estate: Estate, code: Code, lineage: Lineage) -> None:
-        estate = with_partitions(estate, code)
+        estate = code.declared.added_to(with_partitions(estate, code))
         self._estate, self._code = estate, code
         self._sql = EstateSql(estate, code)
         self._steps = Steps(estate, code, self._sql, lineage)
         self._shared_rows = SharedRows(code, self._sql)
 
     def predict(self, fault: Fault) -> Prediction:
+        return over_all_tables(fault, self._at_one_table, self._estate, self._code)
+
+    def _at_one_table(self, fault: Fault) -> Prediction:
         origin = fault.asset
         starts = self._shared_rows.first_damage(fault, first_damage(fault, self._estate, self._sql.shape(origin)))
         faulted = {origin, *(start.asset for start in starts)}

@@ -49,6 +49,9 @@ class _NoModels:
     def run_tests(self, tests: Sequence[DataTest]) -> Mapping[str, CheckStatus]:
         return {}
 
+    def query_of(self, test: DataTest) -> None:
+        pass
+
     def statements(self, model: Node, compiled: Compiled) -> list[str]:
         return []
 

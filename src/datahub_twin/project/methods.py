@@ -37,7 +37,7 @@ class CannotReplay(TwinError):
 def methods_for(shadow: Shadow, *, replay: bool = True) -> list[Method]:
     """The methods that a shadow allows, the quickest first. Without `replay`, only the program will do."""
     if isinstance(shadow, Compiling):
-        return [Method.COMPILED]
+        return [Method.REPLAY if isinstance(shadow, Transactional) else Method.COMPILED]
     if replay and isinstance(shadow, Transactional):
         return [Method.REPLAY, Method.PROGRAM]
     return [Method.PROGRAM]

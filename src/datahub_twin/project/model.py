@@ -1,8 +1,10 @@
 """What a project holds: its models and their inputs, and its tests."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from functools import cached_property
 
+from datahub_twin.estate.model import AssetKind
 from datahub_twin.evidence.records import Record
 from datahub_twin.names import RelationName
 
@@ -64,10 +66,16 @@ class Node(Record):
     loaded_at: str | None = None
     freshness: Freshness | None = None
     enforced: Enforced = Enforced()
+    unique_key: tuple[str, ...] = ()
+    """The columns, or expressions, by which an incremental model replaces its rows."""
     versioned_by: tuple[str, ...] = ()
     """The SQL from which a snapshot makes a row's id and dates. Empty where that is not known."""
+    source: str = ""
+    """For a source's table, the name that it shares with those that are loaded with it."""
     location: str | None = None
     """For a source that is a file, the SQL that models read it by."""
+    hooks_may_read: bool = False
+    """Whether statements run with its build that are not known to leave the rows unread."""
 
 
 class Relationship(Record):
@@ -106,10 +114,31 @@ class OtherCheck(Record):
     """The project's own program runs it."""
 
 
+class DeclaredConsumer(Record):
+    """An exposure, a semantic model, a metric or a saved query."""
+
+    id: str
+    kind: AssetKind
+    name: str
+    inputs: tuple[RelationName, ...]
+    statements: tuple[str, ...] = ()
+    """Queries that read the same columns in the same way. Without any, it may read all of its inputs."""
+    parents: tuple[str, ...] = ()
+    """For an exposure, the ids of the metrics that it shows."""
+
+
 class Contents(Record):
     nodes: tuple[Node, ...] = ()
     tests: tuple[DataTest, ...] = ()
     other_checks: tuple[OtherCheck, ...] = ()
+    macro_words: frozenset[str] = frozenset()
+    """The words, in folded case, of the macros in use, the variables, the models' settings and inlined models."""
+    consumers: tuple[DeclaredConsumer, ...] = ()
+
+    def without_building(self, names: Collection[RelationName]) -> "Contents":
+        """The same, but that no builder makes these relations."""
+        nodes = (n.model_copy(update={"is_built": False}) if n.relation in names else n for n in self.nodes)
+        return Contents(**{name: getattr(self, name) for name in Contents.model_fields} | {"nodes": tuple(nodes)})
 
     @cached_property
     def models(self) -> list[Node]:
@@ -119,6 +148,10 @@ class Contents(Record):
     @cached_property
     def seeds(self) -> list[Node]:
         return [node for node in self.nodes if node.kind is NodeKind.SEED]
+
+    @cached_property
+    def source_of(self) -> dict[RelationName, str]:
+        return {node.relation: node.source for node in self.nodes if node.source}
 
     @cached_property
     def file_sources(self) -> dict[RelationName, str]:
@@ -134,3 +167,5 @@ class Compiled(Record):
     inspects: tuple[RelationName, ...] = ()
     """The relations whose columns were listed."""
     queries: tuple[str, ...] = ()
+    is_self_contained: bool = False
+    """Whether this is its SQL on any day and whatever the warehouse holds, and building it changes nothing else."""

@@ -1,9 +1,10 @@
 """What the experiments ask of a project."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, Protocol, runtime_checkable
 
 from datahub_twin.errors import TwinError
+from datahub_twin.evidence.emulation import Emulation
 from datahub_twin.names import RelationName
 from datahub_twin.project.methods import Method
 from datahub_twin.project.model import Compiled, Contents, DataTest, Node, OtherCheck
@@ -48,6 +49,9 @@ class ModelBuilder(Protocol):
     def run_tests(self, tests: Sequence[DataTest]) -> Mapping[str, CheckStatus]:
         """By id."""
 
+    def query_of(self, test: DataTest) -> str | None:
+        """The SQL that a test runs on the shadow as it is; None if that cannot be told."""
+
     def statements(self, model: Node, compiled: Compiled) -> list[str]:
         """Show what building a model runs."""
 
@@ -56,6 +60,26 @@ class ModelBuilder(Protocol):
 
     def for_clone(self, shadow: Shadow) -> "ModelBuilder":
         """Return one like this for a clone of the shadow, to be used from another thread."""
+
+
+Watch = Callable[[Sequence[str], RelationName | None], None]
+"""Is shown statements of the project's, and the model that they build, if any. What it raises ends the work."""
+
+
+@runtime_checkable
+class Watched(Protocol):
+    """A builder's capability to show all that it runs, but for look-ups in the warehouse's own catalog."""
+
+    watch: Watch | None
+    """Its clones have the same."""
+
+
+@runtime_checkable
+class Emulating(Protocol):
+    """The capability of a builder whose warehouse is emulated, and so may be unable to run a sound model."""
+
+    def try_models(self) -> tuple[Emulation, frozenset[RelationName]]:
+        """Build everything without rows. Return what came of it, and the names at which a table now stands in."""
 
 
 class Project(Protocol):

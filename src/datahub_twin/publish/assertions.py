@@ -7,14 +7,14 @@ from typing import Any
 from datahub.metadata import schema_classes as models
 
 from datahub_twin.estate.model import Estate
-from datahub_twin.evidence.records import Experiment, Outcome, RowKind, Status
+from datahub_twin.evidence.records import EMULATED, Experiment, Outcome, RowKind, Status
 from datahub_twin.experiment.generated import NOT_INDEPENDENT
 from datahub_twin.hashing import digest
 from datahub_twin.phrases import listed
 from datahub_twin.publish.gateway import Aspects, is_removed
 from datahub_twin.publish.identity import estate_id, own_urn
+from datahub_twin.rank.findings import CATALOG_PREDICTOR
 
-CATALOG_PREDICTOR = "column_lineage"
 BREAKER_WARNING = (
     "DataHub's assertion circuit breaker takes a drill for a test of the real data: a failure stops the pipelines "
     "that ask it about that dataset, and a success lets them run when no real test has. "
@@ -95,7 +95,7 @@ def fault_text(experiment: Experiment) -> str:
 
 
 def where_text(experiment: Experiment) -> str:
-    return "a copy" if experiment.rows is RowKind.FULL else experiment.rows.words
+    return "a copy" if experiment.rows is RowKind.FULL else experiment.rows_words
 
 
 def _verdict(experiment: Experiment) -> str:
@@ -118,6 +118,7 @@ def _details(experiment: Experiment) -> dict[str, str]:
         "damaged": len(experiment.damaged),
         "noticed": experiment.noticed,
         "rows": experiment.rows,
+        "warehouse": EMULATED if EMULATED in experiment.copied else None,
         "not_shown": listed(experiment.not_shown, _MOST_NAMES),
         "note": NOT_INDEPENDENT if experiment.rows is RowKind.GENERATED else None,
     }

@@ -7,9 +7,10 @@ from datahub_twin.estate.model import Asset, AssetKind, Estate
 from datahub_twin.evidence.records import Experiment, Observation, Outcome
 from datahub_twin.markdown import code
 from datahub_twin.phrases import and_more
-from datahub_twin.publish.assertions import CATALOG_PREDICTOR, fault_text
+from datahub_twin.publish.assertions import fault_text
 from datahub_twin.publish.identity import estate_id, own_urn, type_of
 from datahub_twin.publish.incidents import Incident
+from datahub_twin.rank.findings import CATALOG_PREDICTOR
 
 _ALWAYS_TAKE_INCIDENTS = (AssetKind.DATASET, AssetKind.CHART, AssetKind.DASHBOARD, AssetKind.JOB)
 _MOST_LINES = 20
@@ -60,7 +61,7 @@ def _was_missed(experiment: Experiment, victim: str) -> bool:
 
 
 def _line(experiment: Experiment, victim: str) -> str:
-    cause = f"Scenario {code(experiment.scenario or '')} ({code(fault_text(experiment))}), on {experiment.rows.words}"
+    cause = f"Scenario {code(experiment.scenario or '')} ({code(fault_text(experiment))}), on {experiment.rows_words}"
     missed = " The catalog's column lineage did not predict this." if _was_missed(experiment, victim) else ""
     return f"- {cause}: {code(victim)} {_what_happened(experiment.observed[victim])}.{missed}"
 

@@ -76,7 +76,7 @@ def own_values(assigned: Mapping[str, list[Value]]) -> dict[str, Value]:
     }
 
 
-def values_of(score: Score, estate: str, currency: str) -> dict[str, Value]:
+def values_of(score: Score, estate: str, currency: str, *, emulated: bool = False) -> dict[str, Value]:
     """A dataset's values, but for `scored_at`. None holds a time or a fingerprint, so an unmoved score writes none."""
     values = {
         "fragility_score": score.fragility,
@@ -94,7 +94,7 @@ def values_of(score: Score, estate: str, currency: str) -> dict[str, Value]:
         "silent_share": score.silent_share,
         "catalog_precision": score.catalog_precision,
         "catalog_recall": score.catalog_recall,
-        "provenance": _provenance(score, currency),
+        "provenance": _provenance(score, currency, emulated),
         ESTATE: estate,
     }
     return {
@@ -104,10 +104,12 @@ def values_of(score: Score, estate: str, currency: str) -> dict[str, Value]:
     }
 
 
-def _provenance(score: Score, currency: str) -> str:
+def _provenance(score: Score, currency: str, emulated: bool) -> str:
     by_basis = {basis: [name for name in PARTS if score.parts[name].basis is basis] for basis in Basis}
     parts = [f"{basis}: {', '.join(names)}" for basis, names in by_basis.items() if names]
     parts.append(f"experiments: {score.experiments}")
     if score.rows:
         parts.append(f"rows: {', '.join(score.rows)}")
+    if emulated:
+        parts.append("warehouse: emulated")
     return "; ".join([f"datahub-twin {__version__}", *parts, f"cost in {currency}"])

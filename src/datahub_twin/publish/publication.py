@@ -28,7 +28,7 @@ class Publication:
     entities: tuple[Entity, ...] = ()
     badge: bool = False
     has_scores: bool = True
-    """Whether it covers the values, the assertions and the drills' incidents."""
+    """Whether it covers the values, the assertions, the drills' incidents and the datasets' Documents."""
     has_findings: bool = False
     """Whether it covers the features' Documents and incidents. It does not if they were never checked."""
     search_filters: bool = False
@@ -63,6 +63,8 @@ def compose(
     experiments: list[Experiment],
     config: PublishConfig,
     takes_incidents: Callable[[str], bool],
+    *,
+    emulated: bool = False,
 ) -> Publication:
     """`experiments` are the `standing` ones; `takes_incidents` answers for a type of entity."""
     identity = estate_id(estate.scope)
@@ -70,7 +72,7 @@ def compose(
     names: dict[str, str] = {}
     for score in ranking.assets:
         if score.kind is AssetKind.DATASET:
-            values |= dict.fromkeys(score.urns, values_of(score, identity, ranking.currency))
+            values |= dict.fromkeys(score.urns, values_of(score, identity, ranking.currency, emulated=emulated))
             names |= dict.fromkeys(score.urns, score.asset)
     assertions = [scenario_assertion(estate, experiment) for experiment in experiments if config.assertions]
     # A config that is silent on incidents must not resolve those that a recipe raised for the same workspace.

@@ -2,19 +2,24 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
+from datahub_twin.answers.knowledge import Knowledge
+from datahub_twin.answers.outline import outline_of
 from datahub_twin.config import Config
 from datahub_twin.errors import TwinError, WorkspaceError
 from datahub_twin.estate.mcp_client import McpClient
 from datahub_twin.estate.model import Estate, Scope
-from datahub_twin.evidence.ledger import Ledger
+from datahub_twin.evidence.ledger import EXPERIMENT, Ledger
 from datahub_twin.evidence.records import Experiment
 from datahub_twin.experiment.missing_edges import MissingEdge
 from datahub_twin.ghosts.store import Store
 from datahub_twin.phrases import counted
 from datahub_twin.publish import proof, removal
 from datahub_twin.publish.assertions import BREAKER_WARNING
+from datahub_twin.publish.dataset_pages import dataset_pages
+from datahub_twin.publish.documents import Document
 from datahub_twin.publish.gateway import Gateway
 from datahub_twin.publish.identity import estate_id
 from datahub_twin.publish.lineage import EdgesWritten, write_edges
@@ -48,11 +53,20 @@ class Publisher:
         self._takes_incidents = cache(lambda entity_type: bool(gateway.supports(entity_type, "incidentsSummary")))
 
     def publication(self, ranking: Ranking) -> Publication:
-        """All that the catalog should hold: the scores, the named scenarios' evidence, and the features' findings."""
+        """All that the catalog should hold: scores, scenarios' evidence, datasets' Documents, features' findings."""
         estate = self._estate()
         named = list(self._ledger.scenario_experiments())
         experiments = standing(estate, named, self._basis()) if named else []
-        return self._with_findings(compose(estate, ranking, experiments, self._config.publish, self._takes_incidents))
+        emulated = bool(self._config.warehouse and self._config.warehouse.dialect)
+        scores = compose(estate, ranking, experiments, self._config.publish, self._takes_incidents, emulated=emulated)
+        pages = self._dataset_pages(estate, emulated=emulated)
+        return self._with_findings(replace(scores, entities=(*scores.entities, *pages)))
+
+    def _dataset_pages(self, estate: Estate, *, emulated: bool) -> Iterator[Document]:
+        if self._config.publish.documents and self._ledger.last_id(EXPERIMENT):
+            basis = self._basis()
+            knowledge = Knowledge(outline_of(estate), self._ledger.experiments(basis), basis)
+            yield from dataset_pages(estate, knowledge, emulated=emulated)
 
     def plan(self, ranking: Callable[[], Ranking], baseline: Baseline, *, definitions_first: bool = False) -> Plan:
         """Return what a write would send. With `definitions_first`, the property definitions are sent now.

@@ -9,6 +9,7 @@ from datahub_twin.errors import CatalogError
 from datahub_twin.estate.model import Estate
 from datahub_twin.evidence.records import Record
 from datahub_twin.phrases import counted
+from datahub_twin.publish.dataset_pages import page_urn
 from datahub_twin.publish.definitions import restored, soft_deleted, withdraw_search_filters
 from datahub_twin.publish.drills import drill_urn
 from datahub_twin.publish.entities import own_entities, plan_entities, read_entities
@@ -51,6 +52,7 @@ def _remove(gateway: Gateway, memory: Memory, estate: Estate | None, *, dry_run:
     if estate:
         datasets.update(urn for asset in estate.datasets for urn in asset.urns)
         candidates.update(drill_urn(memory.estate, name) for name in estate.assets)
+        candidates.update(page_urn(memory.estate, asset.name) for asset in estate.datasets)
     patches = plan_removals(gateway, memory, datasets)
     entities = sorted(read_entities(gateway, candidates))
     edges = remove_edges(gateway, memory.estate, datasets, dry_run=dry_run)

@@ -10,6 +10,7 @@ from datahub_twin.ghosts.store import Store
 from datahub_twin.hashing import digest
 from datahub_twin.phrases import listed
 from datahub_twin.publish.assertions import assertion_urn
+from datahub_twin.publish.dataset_pages import page_urn
 from datahub_twin.publish.drills import drill_urn
 from datahub_twin.publish.entities import read_entities
 from datahub_twin.publish.gateway import Gateway
@@ -50,6 +51,8 @@ def refuse_unfounded(gateway: Gateway, ledger: Ledger, memory: Memory, config: P
 def _turned_off(urn: str, config: PublishConfig) -> bool:
     if type_of(urn) == "assertion":
         return not config.assertions
+    if type_of(urn) == "document":
+        return not config.documents
     return "incidents" in config.model_fields_set and config.incidents == "off"
 
 
@@ -67,13 +70,16 @@ def _measured_elsewhere(gateway: Gateway, memory: Memory, plan: Plan) -> Iterato
 
 
 def _unknown_drills(ledger: Ledger, estate: str, urns: list[str]) -> list[str]:
-    """Return those that no scenario in the ledger accounts for. An export to a file leaves no other trace there."""
+    """Return those that no experiment in the ledger accounts for. An export to a file leaves no other trace there."""
     if not urns:
         return []
     known = set()
     for experiment in ledger.scenario_experiments():
         known.add(assertion_urn(estate, experiment.scenario or ""))
         known.update(drill_urn(estate, asset) for asset in (experiment.asset, *experiment.damaged))
+    if any(type_of(urn) == "document" for urn in urns):
+        reached = {asset for each in ledger.experiments() for asset in (each.asset, *each.also_faulted, *each.observed)}
+        known.update(page_urn(estate, asset) for asset in reached)
     return [urn for urn in urns if urn not in known]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from datahub_twin.config import CostConfig
-from datahub_twin.estate.model import AssetKind, Estate
+from datahub_twin.estate.model import REPORT_KINDS, AssetKind, Estate
 from datahub_twin.rank.graph import Graph, Weights
 from datahub_twin.rank.markers import Marks
 
@@ -27,4 +27,4 @@ class Cost:
 def _hours(kind: AssetKind, model: CostConfig) -> float:
     if kind in (AssetKind.DATASET, AssetKind.JOB):
         return model.hours_per_dataset
-    return model.hours_per_report if kind in (AssetKind.CHART, AssetKind.DASHBOARD) else model.hours_per_model
+    return model.hours_per_report if kind in REPORT_KINDS else model.hours_per_model

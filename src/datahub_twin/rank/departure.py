@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from datahub_twin.errors import InputError, suggest
 from datahub_twin.estate.model import Estate
+from datahub_twin.estate.urns import entity_id
 from datahub_twin.evidence.records import Record
 from datahub_twin.names import matching
 from datahub_twin.rank.model import Ranking
@@ -36,7 +37,7 @@ class Departure(Record):
 
 def find_owner(estate: Estate, name: str) -> str:
     """Return the URN of the owner that a person means by a URN, a user name or an e-mail address's first part."""
-    names = {o.urn: o.urn.split(":", 3)[-1] for asset in estate.assets.values() for o in asset.owners}
+    names = {o.urn: entity_id(o.urn) for asset in estate.assets.values() for o in asset.owners}
     if not names:
         raise InputError("The catalog records no owner in scope, so nobody can leave.", "Add owners in DataHub.")
     logins = {urn: spelling.partition("@")[0] for urn, spelling in names.items()}
@@ -47,7 +48,7 @@ def find_owner(estate: Estate, name: str) -> str:
             raise InputError(f"The owner {name} is ambiguous.", f"Use one of {', '.join(found)}.")
         if found:
             return found[0]
-    short = name.split(":", 3)[-1]
+    short = entity_id(name)
     fix = suggest(short, names.values()) or suggest(short, logins.values())
     fix = fix or f"The owners include {', '.join(sorted(names.values())[:10])}."
     raise InputError(f"No asset in scope is owned by {name}.", fix)

@@ -121,7 +121,8 @@ def gather_findings(estate: Estate, experiments: Iterable[Experiment], basis: Ma
             faulted.erased_columns.add(fault_key.column)
         if not kind.effect.breaks_builds:
             faulted.quiet_targets.add(fault_key.column)
-        if experiment.status is Status.RAN:
+        # The damage of a fault in several tables is not one asset's.
+        if experiment.status is Status.RAN and not experiment.also_faulted:
             _add_result(findings, faulted, experiment, kind.effect)
     return findings
 

@@ -1,12 +1,12 @@
 """Scores every asset of an estate, and puts the most fragile first."""
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from datahub_twin.config import RankConfig
-from datahub_twin.estate.model import Asset, Estate
+from datahub_twin.estate.model import Asset, AssetKind, Estate
 from datahub_twin.evidence.records import Noticed, RowKind, ratio
 from datahub_twin.phrases import counted
 from datahub_twin.rank.blast import Blasts
@@ -18,7 +18,7 @@ from datahub_twin.rank.exposure import Exposure
 from datahub_twin.rank.findings import Findings, GradeCounts
 from datahub_twin.rank.markers import marks_of
 from datahub_twin.rank.model import PARTS, Part, Ranking, Score
-from datahub_twin.rank.recovery import UNRECOVERABLE, recovery
+from datahub_twin.rank.recovery import UNRECOVERABLE, recovery, single_points_among
 
 
 @contextmanager
@@ -43,13 +43,16 @@ def rank_estate(
     """Rank on the catalog alone, or with what experiments found and the warehouse's query counts by asset."""
     config = config or RankConfig()
     scorer = _Scorer(estate, config, findings or Findings(), query_counts or {})
-    drafts = sorted(map(scorer.draft, estate.assets.values()), key=lambda d: (-d.fragility, -d.radius, d.asset.name))
+    drafts = sorted(map(scorer.draft, estate.assets.values()), key=_Draft.place)
+    unrecoverable = (d for d in drafts if d.radius and d.parts["recovery"].value == UNRECOVERABLE)
+    single_points, note = single_points_among({d.asset.name: d.reach for d in unrecoverable}, config.critical_share)
     return Ranking(
         fingerprint=estate.fingerprint,
-        assets=tuple(scorer.score(draft, rank) for rank, draft in enumerate(drafts, 1)),
-        notes=tuple(scorer.notes()),
+        assets=tuple(scorer.score(draft, rank, single_points) for rank, draft in enumerate(drafts, 1)),
+        notes=(*scorer.notes(), *filter(None, [note])),
         weights={name: round(weight, 6) for name, weight in scorer.weights.items()},
         currency=config.cost.currency,
+        has_cost_rates=bool(config.cost.model_fields_set - {"currency"}),
     )
 
 
@@ -62,14 +65,24 @@ class _Draft(NamedTuple):
     radius: int
     cost: float
     bus_factor: int | None
-    share_of_reads: float
+    reach: float
+    """The larger of its shares of the assets and of the reads."""
+    fragility_if_used: float | None
+
+    def place(self) -> tuple[bool, float, int, str]:
+        return self.fragility_if_used is not None, -self.fragility, -self.radius, self.asset.name
+
+
+def _of_unused(part: Part) -> Part:
+    """How hard an asset is to restore, who owns it and what tests it do not matter while nothing depends on it."""
+    why = f"Nothing is known to read it, so this counts as 0. {part.why}"
+    return Part(value=0.0, basis=part.basis, why=why, inputs={**part.inputs, "if_used": part.value})
 
 
 class _Scorer:
     def __init__(self, estate: Estate, config: RankConfig, findings: Findings, query_counts: Mapping[str, int]) -> None:
         given: dict[str, float] = config.weights.model_dump()
         self.weights = {name: given[name] / sum(given.values()) for name in PARTS}
-        self._critical_share = config.critical_share
         self._findings = findings
         self._marks = {name: marks_of(asset, config) for name, asset in estate.assets.items()}
         self._blasts = Blasts(estate, findings)
@@ -94,14 +107,20 @@ class _Scorer:
             "concentration": concentration,
             "blindness": self._blindness.of(asset, blast.victims, faulted),
         }
-        fragility = round(100 * sum([self.weights[name] * part.value for name, part in parts.items()]), 2)
-        return _Draft(asset, fragility, parts, radius, self._cost.of(hit), bus_factor, share_of_reads)
+        if_used = None
+        # Without any lineage, nothing is known to damage anything.
+        if asset.kind is AssetKind.DATASET and not radius and not share_of_reads and self._graph.has_parent:
+            if_used = self._fragility(parts)
+            parts |= {name: _of_unused(parts[name]) for name in ("recovery", "concentration", "blindness")}
+        reach = max(radius / max(1, len(self._graph.names) - 1), share_of_reads)
+        return _Draft(asset, self._fragility(parts), parts, radius, self._cost.of(hit), bus_factor, reach, if_used)
 
-    def score(self, draft: _Draft, rank: int) -> Score:
-        asset, fragility, parts, radius, cost, bus_factor, share_of_reads = draft
+    def _fragility(self, parts: Mapping[str, Part]) -> float:
+        return round(100 * sum([self.weights[name] * part.value for name, part in parts.items()]), 2)
+
+    def score(self, draft: _Draft, rank: int, single_points: Collection[str]) -> Score:
+        asset, fragility, parts, radius, cost, bus_factor, _, fragility_if_used = draft
         marks, faulted = self._marks[asset.name], self._findings.faulted.get(asset.name)
-        share = max(radius / max(1, len(self._graph.names) - 1), share_of_reads)
-        is_critical = share > 0 and share >= self._critical_share
         catalog = faulted.catalog if faulted else GradeCounts()
         return Score(
             asset=asset.name,
@@ -113,7 +132,7 @@ class _Scorer:
             blast_radius=radius,
             blast_cost=cost,
             bus_factor=bus_factor,
-            single_point_of_failure=parts["recovery"].value == UNRECOVERABLE and is_critical,
+            single_point_of_failure=asset.name in single_points,
             parts=parts,
             confidence=self._confidence.confidence(asset, marks),
             verification=self._findings.verification(asset.name),
@@ -122,6 +141,7 @@ class _Scorer:
             catalog_precision=ratio(catalog.hits, catalog.hits + catalog.false_alarms),
             catalog_recall=ratio(catalog.hits, catalog.hits + catalog.missed),
             rows=self._findings.rows_of(asset.name),
+            fragility_if_used=fragility_if_used,
         )
 
     def notes(self) -> Iterator[str]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from datahub_twin.config import RankConfig
 from datahub_twin.estate.model import Asset
+from datahub_twin.estate.urns import entity_id
 
 _NEGATIVE = {"", "false", "no", "none", "null", "0", "off"}
 
@@ -35,7 +36,7 @@ def marks_of(asset: Asset, config: RankConfig) -> Marks:
 
 
 def _tag_words(urn: str) -> tuple[str, ...]:
-    name = urn.split(":", 3)[-1]
+    name = entity_id(urn)
     return _fold(urn), _fold(name), _fold(name.removeprefix("dbt:")), _fold(name.rpartition(".")[2])
 
 

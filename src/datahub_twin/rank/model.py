@@ -96,6 +96,13 @@ class Score(Record):
     catalog_recall: float | None = None
     rows: tuple[RowKind, ...] = ()
     """The kinds of rows on which it was tested."""
+    fragility_if_used: float | None = None
+    """Set only for a dataset that damages nothing and is not read, whose fragility is 0: what it would be otherwise."""
+
+    @property
+    def stake(self) -> float:
+        """What an experiment on it may be worth. One on a table that looks unused may find a reader."""
+        return self.fragility if self.fragility_if_used is None else self.fragility_if_used
 
 
 class Ranking(Record):
@@ -109,6 +116,8 @@ class Ranking(Record):
     weights: dict[str, float] = Field(default_factory=dict)
     """Each part's weight. They add up to 1."""
     currency: str = "USD"
+    has_cost_rates: bool = False
+    """Whether the config sets any rate. If not, `blast_cost` rests on placeholders, and people are not shown it."""
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from statistics import median_low
 from typing import Any
 
 from datahub_twin.column_types import family_of
@@ -12,6 +13,8 @@ from datahub_twin.estate.model import Asset, Estate
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.faults.kinds import KINDS
+from datahub_twin.faults.stall import StallSource
+from datahub_twin.hashing import digest
 from datahub_twin.phrases import counted
 from datahub_twin.predict.model import Prediction
 from datahub_twin.rank.doubt import UNEXAMINED, UNLISTED, Doubt, doubt_from
@@ -68,6 +71,7 @@ class _Candidate:
 def possible_faults(estate: Estate, kinds: Iterable[str] = KINDS, select: Sequence[str] = ()) -> Iterator[Fault]:
     """The faults that the catalog's schemas allow, at the sources or wherever a pattern matches a table or column."""
     classes = [KINDS[kind] for kind in dict.fromkeys(kinds)]
+    stalled: set[tuple[str | None, str]] = set()
     for asset in estate.datasets:
         if asset.is_inlined or (is_derived(asset) and not select):
             continue
@@ -82,7 +86,14 @@ def possible_faults(estate: Estate, kinds: Iterable[str] = KINDS, select: Sequen
             if c.name in names
         ]
         for kind in classes:
-            yield from (fault for fault in kind.candidates(asset.name, columns) if whole or fault.hit_column)
+            faults = [fault for fault in kind.candidates(asset.name, columns) if whole or fault.hit_column]
+            if faults and kind is StallSource:
+                # One table stands for its schema.
+                schema = asset.database, asset.name.rpartition(".")[0]
+                if schema in stalled or is_derived(asset):
+                    continue
+                stalled.add(schema)
+            yield from faults
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
@@ -90,12 +101,20 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 
 
 def order(
-    faults: Iterable[Fault], estate: Estate, ranking: Ranking, findings: Findings, predict: Predict
+    faults: Iterable[Fault],
+    estate: Estate,
+    ranking: Ranking,
+    findings: Findings,
+    predict: Predict,
+    known: dict[str, Doubt] | None = None,
 ) -> list[Entry]:
-    """Put the most telling experiment first. The order in which the faults come makes no difference."""
+    """Put the most telling experiment first. The order in which the faults come makes no difference.
+
+    `known` holds what `predict` gave in an earlier call, and gains what it gives in this one.
+    """
     candidates = _candidates(faults, estate, ranking, findings)
     chosen = _Chosen(estate, findings)
-    doubts = _doubts(candidates, chosen.tried, predict)
+    doubts = _doubts(candidates, chosen.tried, predict, {} if known is None else known)
 
     def standing(position: int) -> tuple[bool, float, float, int]:
         """The lowest comes first: what has not run, then by priority, then by priority without novelty."""
@@ -155,21 +174,23 @@ def _candidates(faults: Iterable[Fault], estate: Estate, ranking: Ranking, findi
     """Sorted by asset, column and kind, so that ties are broken the same way however the faults came."""
     scores = {score.asset: score for score in ranking.assets}
     # A table that the catalog lacks is unknown, not harmless.
-    median = ranking.assets[len(ranking.assets) // 2].fragility if ranking.assets else 50.0
+    median = median_low([score.stake for score in ranking.assets] or [50.0])
     untried = FaultHistory()
     candidates = []
     for fault in faults:
         score = scores.get(fault.asset)
         fault_key = key_of(estate.assets.get(fault.asset) or Asset(fault.asset), fault.to_json())
         history = findings.faulted.get(fault.asset, untried)
-        candidates.append(_Candidate(fault, fault_key, score, score.fragility if score else median, history))
+        candidates.append(_Candidate(fault, fault_key, score, score.stake if score else median, history))
     return sorted(
         candidates,
         key=lambda c: (c.fault.asset, c.fault_key.column or "", _KIND_ORDER[c.fault_key.kind], c.fault_key.parameters),
     )
 
 
-def _doubts(candidates: Sequence[_Candidate], tried: Counter[tuple[str, str | None]], predict: Predict) -> list[Doubt]:
+def _doubts(
+    candidates: Sequence[_Candidate], tried: Counter[tuple[str, str | None]], predict: Predict, known: dict[str, Doubt]
+) -> list[Doubt]:
     """The doubt of each candidate. Only the `MOST_PREDICTIONS` most promising are put to the predictors."""
     ahead = Counter(tried)
     promise: dict[int, float] = {}
@@ -184,7 +205,10 @@ def _doubts(candidates: Sequence[_Candidate], tried: Counter[tuple[str, str | No
     doubts = [UNEXAMINED if candidate.score else UNLISTED for candidate in candidates]
     most_promising = sorted(promise, key=lambda position: -promise[position])[:MOST_PREDICTIONS]
     for position in sorted(most_promising):
-        doubts[position] = doubt_from(predict(candidates[position].fault))
+        fault = candidates[position].fault
+        if (key := digest(fault.to_json())) not in known:
+            known[key] = doubt_from(predict(fault))
+        doubts[position] = known[key]
     return doubts
 
 

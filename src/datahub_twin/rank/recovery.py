@@ -1,6 +1,9 @@
 """Recovery: can an asset be rebuilt from upstream, or restored from a replica or a fallback?"""
 
-from datahub_twin.estate.model import Asset, AssetKind
+from collections.abc import Mapping
+from statistics import median
+
+from datahub_twin.estate.model import REPORT_KINDS, Asset, AssetKind
 from datahub_twin.rank.markers import Marks
 from datahub_twin.rank.model import Basis, Part
 
@@ -19,8 +22,7 @@ _BY_MATERIALIZATION = {
     "snapshot": (UNRECOVERABLE, "It is a snapshot, whose history cannot be rebuilt."),
 }
 _BY_KIND = {
-    AssetKind.CHART: _DEFINITION,
-    AssetKind.DASHBOARD: _DEFINITION,
+    **dict.fromkeys(REPORT_KINDS, _DEFINITION),
     AssetKind.JOB: _DEFINITION,
     AssetKind.ML_FEATURE: (0.4, "It can be computed again from its sources."),
     AssetKind.ML_FEATURE_TABLE: (0.4, "It can be computed again from its sources."),
@@ -43,6 +45,22 @@ def recovery(asset: Asset, marks: Marks, *, has_inputs: bool) -> Part:
         "fallback_marked": _word(marks.fallback),
     }
     return Part(value=value, basis=Basis.INFERRED, why=why, inputs=inputs)
+
+
+def single_points_among(reach: Mapping[str, float], critical_share: float) -> tuple[set[str], str | None]:
+    """Of the unrecoverable assets that have victims, those that stand out by their `reach`; and a note, if one is due.
+
+    In a small estate every source reaches `critical_share`. To mark them all would tell none from another, so if more
+    than half do, only those above the median are marked.
+    """
+    critical = {name for name, share in reach.items() if share >= critical_share}
+    if len(reach) < 2 or 2 * len(critical) <= len(reach):
+        return critical, None
+    middle = median(reach.values())
+    marked = {name for name in critical if reach[name] > middle}
+    which = "only those that reach furthest are marked" if marked else "none is marked"
+    many = f"{len(critical)} assets that cannot be rebuilt each reach much of the estate"
+    return marked, f"{many}, so {which} as a single point of failure."
 
 
 def is_derived(asset: Asset) -> bool:

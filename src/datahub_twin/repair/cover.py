@@ -8,26 +8,20 @@ from typing import TypeVar
 Test = TypeVar("Test", bound=Hashable)
 
 
-def cover(tiers: Sequence[Sequence[Test]], catches: Mapping[Test, Set[str]], weights: Mapping[str, int]) -> list[Test]:
-    """The tests, those that add the most weight first.
-
-    A later tier serves only for what no earlier one catches. Within a tier, a tie goes to the earlier test.
-    """
-    chosen: list[Test] = []
-    caught: set[str] = set()
-    for tier in tiers:
-        chosen += _greedy(tier, catches, weights, caught)
+def cover(tests: Sequence[Test], catches: Mapping[Test, Set[str]], weights: Mapping[str, int]) -> list[Test]:
+    """The tests, those that add the most weight first. A tie goes to the earlier test."""
+    chosen = _greedy(tests, catches, weights)
     times = Counter(fault for test in chosen for fault in catches[test])
     for test in chosen[::-1]:
         if all(times[fault] > 1 for fault in catches[test]):
             times.subtract(catches[test])
             chosen.remove(test)
-    return _greedy(chosen, catches, weights, set())
+    return _greedy(chosen, catches, weights)
 
 
-def _greedy(
-    tests: Sequence[Test], catches: Mapping[Test, Set[str]], weights: Mapping[str, int], caught: set[str]
-) -> list[Test]:
+def _greedy(tests: Sequence[Test], catches: Mapping[Test, Set[str]], weights: Mapping[str, int]) -> list[Test]:
+    caught: set[str] = set()
+
     def entry(index: int) -> tuple[int, int]:
         return -sum(weights[fault] for fault in catches[tests[index]] - caught), index
 

@@ -18,6 +18,8 @@ class Damaging(NamedTuple):
     kind: str
     noticed: Noticed
     reach: int
+    milder: str | None = None
+    """For a column that is all null, the key of the experiment with a few nulls in it."""
 
 
 def figures(faults: Iterable[Damaging], still_silent: Collection[str]) -> tuple[Figures, Mapping[str, Figures]]:

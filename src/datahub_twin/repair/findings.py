@@ -18,7 +18,7 @@ class ProposedTest(Record):
     asset: str
     columns: tuple[str, ...]
     detail: str = ""
-    """The parent of `relationships`, or the limit of `freshness`."""
+    """The parent of `relationships`, or the bounds."""
     file: str
     rows: int
     """How many rows it passed on."""
@@ -27,6 +27,13 @@ class ProposedTest(Record):
     """The reach of those of its faults that no test before it in the list catches."""
     confirmed: bool = True
     """False if it has passed on generated rows only."""
+    severity: Literal["error", "warn"] = "error"
+    incidents: tuple[str, ...] = ()
+    """Its faults, in words."""
+    hurt: tuple[str, ...] = ()
+    """The consumers that those damage or put at risk."""
+    owners: tuple[str, ...] = ()
+    """Of those consumers."""
 
 
 class Declaration(Record):
@@ -100,6 +107,11 @@ class Findings(Record):
     """How many of the experiments ran on each kind of rows."""
     local_catalog: bool = False
     figures: Figures = Figures()
+    """Without the columns that are all null, where a few nulls were tried in the same column."""
+    whole_nulls: Figures = Figures()
+    """Those columns."""
+    not_patched: str = ""
+    """Why no patch can be made for the project at all."""
     figures_by_kind: dict[str, Figures] = Field(default_factory=dict)
     tests: tuple[ProposedTest, ...] = ()
     declarations: tuple[Declaration, ...] = ()

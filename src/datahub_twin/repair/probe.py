@@ -9,9 +9,19 @@ from sqlglot import exp
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.results import Result
-from datahub_twin.experiment.workers import Job
+from datahub_twin.experiment.stalls import apply_fault
+from datahub_twin.experiment.trial import Job
 from datahub_twin.repair.data_tests import CandidateKind, CandidateTest
 from datahub_twin.runners.protocol import StatementError
+
+_ABOUT_VALUES = (
+    CandidateKind.RELATIONSHIPS,
+    CandidateKind.ACCEPTED_VALUES,
+    CandidateKind.ACCEPTED_RANGE,
+    CandidateKind.DISTINCT_COUNT,
+    CandidateKind.UNIQUE,
+    CandidateKind.AT_LEAST_ONE,
+)
 
 
 class Probe:
@@ -35,11 +45,28 @@ class Probe:
         except StatementError:
             return None
 
+    def count(self, sql: str) -> int | None:
+        """How many rows a query has; None if it cannot run."""
+        try:
+            return self.prepared.shadow.query(sql).rows
+        except StatementError:
+            return None
+
+    def rows_behind(self, test: CandidateTest) -> int:
+        """How many of today's rows bear a test out. One about a column's values is borne out by no null."""
+        table = self.prepared.table(test.relation)
+        return table.count(test.columns[0]) if test.kind in _ABOUT_VALUES else table.rows
+
+    def failing_under(self, job: Job, tests: Collection[CandidateTest]) -> list[CandidateTest]:
+        needed = self.prepared.graph.above(name for test in tests for name in test.relations)
+        with self.under(job, needed):
+            return [test for test in tests if not self.passes(test)]
+
     def passes(self, test: CandidateTest) -> bool:
         """As in dbt, a test that cannot run does not pass."""
         name_of = self.prepared.shadow.name_of
         if test.kind is not CandidateKind.FRESHNESS:
-            return self.finds(test.failures(name_of, self.quoted)) is False
+            return self.finds(test.failures(name_of, self.quoted, self.prepared.dialect)) is False
         newest = f"select max({test.loaded_at}) as loaded_at from {name_of(test.relation)}"
         recent = f"loaded_at + {self.interval(test.stale_after)} >= current_timestamp"
         return self.finds(f"select 1 as fresh from ({newest}) as newest where {recent}") is True
@@ -55,8 +82,7 @@ class Probe:
         """
         prepared, (fault, relation) = self.prepared, job
         try:
-            prepared.shadow.apply(relation, fault.change(prepared.table(relation)), prepared.role)
-            yield prepared.rebuild_below(relation, only=needed).results
+            yield apply_fault(prepared, fault, relation).rebuild_below(relation, only=needed).results
         finally:
             prepared.shadow.reset()
 

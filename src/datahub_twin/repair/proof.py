@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from datahub_twin.dbt.manifest import Manifest, ManifestNode
 from datahub_twin.dbt.project import DbtProject
-from datahub_twin.experiment.workers import Job
+from datahub_twin.experiment.trial import Job
 from datahub_twin.names import RelationName
 from datahub_twin.project.model import DataTest
 from datahub_twin.repair.data_tests import CandidateKind, CandidateTest
 from datahub_twin.repair.declarations import is_declared
 from datahub_twin.repair.findings import Declaration
+from datahub_twin.repair.packages import packaged_test
 from datahub_twin.repair.probe import Probe
 
 
@@ -58,7 +59,7 @@ class Prover:
         }
 
     def failing_under(self, job: Job, tests: Sequence[CandidateTest]) -> Collection[CandidateTest]:
-        needed = self._probe.prepared.graph.above(relation for test in tests for relation, _ in test.reads)
+        needed = self._probe.prepared.graph.above(relation for test in tests for relation in test.relations)
         with self._probe.under(job, needed):
             return self._failing(tests)
 
@@ -81,9 +82,13 @@ class Prover:
     def _identity(self, test: CandidateTest, file: str) -> object:
         if file.endswith(".sql"):
             return file
-        parents = frozenset(self._nodes[relation].unique_id for relation, _ in test.reads)
+        parents = frozenset(self._nodes[relation].unique_id for relation in test.relations)
+        packaged = packaged_test(test, self._manifest, self._probe.spelt)
+        name = packaged.name.rpartition(".")[2] if packaged else test.kind.value
+        if not test.columns or test.columns[1:]:
+            return name, parents, ""
         known = self._nodes[test.relation].column(test.columns[0])
-        return test.kind.value, parents, (known.name if known else test.columns[0]).strip('"`')
+        return name, parents, (known.name if known else test.columns[0]).strip('"`')
 
 
 def _identity(test: ManifestNode) -> object:

@@ -4,18 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from datahub_twin.evidence.records import RowKind, rows_text
+from datahub_twin.evidence.records import EMULATED, RowKind, rows_text
 from datahub_twin.experiment.missing_edges import grouped
+from datahub_twin.experiment.shares import SMALL_SHARE
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.markdown import GITHUB_LIMIT, code, some_code, table
 from datahub_twin.phrases import counted
-from datahub_twin.repair.findings import FEW_ROWS, Figures, Findings
+from datahub_twin.repair.findings import FEW_ROWS, Figures, Findings, ProposedTest
 from datahub_twin.repair.patches import Patch
 
 
 def title(findings: Findings) -> str:
     kinds = Counter[str](declaration.kind for declaration in findings.declarations)
     caught = findings.figures.silent_before - findings.figures.silent_after
+    caught = caught or findings.whole_nulls.silent_before - findings.whole_nulls.silent_after
     declared = " and ".join(counted(kinds[kind], kind) for kind in ("source", "column") if kinds[kind])
     parts = []
     if findings.tests:
@@ -30,6 +32,8 @@ def title(findings: Findings) -> str:
 
 def rationale(findings: Findings, patches: Sequence[Patch]) -> str:
     lines = [f"# {title(findings)}", "", *_figures(findings)]
+    if findings.not_patched:
+        lines += [f"Twin cannot patch this project: {code(findings.not_patched)}", ""]
     if patches:
         lines += ["## Patches", "", "Run `git apply` at the dbt project's root, on any of them or on all.", ""]
         lines += table(("Patch", "Changes"), ((code(patch.name), some_code(patch.files)) for patch in patches))
@@ -47,7 +51,9 @@ def pull_request_body(findings: Findings) -> str:
 
 def cautions(findings: Findings) -> Iterator[str]:
     """Why a test that passed in the shadow may fail in the warehouse."""
-    if not all(test.confirmed for test in findings.tests):
+    if findings.tests and EMULATED in findings.copied:
+        yield "The tests have passed only in an emulated warehouse, on generated rows. Run `dbt test` before you merge."
+    elif not all(test.confirmed for test in findings.tests):
         yield (
             "The tests have passed on generated rows only, and are not confirmed on real rows. "
             "Run `twin repair --rows sample`, or `dbt test`, before you merge."
@@ -99,6 +105,11 @@ def _figures(findings: Findings) -> Iterator[str]:
     yield from table(("Fault", "Damaging", "Loud", "Caught", "Silent", "Noticed", "Reach of the silent"), rows)
     if rows:
         yield "A fault's reach is the number of assets and known queries that it damages or puts at risk.\n"
+    if (whole := findings.whole_nulls).damaging:
+        yield (
+            f"A column is seldom all null, so the table counts {SMALL_SHARE:.0%} of nulls in each. With whole columns "
+            f"null, {percent(whole.noticed_before)} were noticed before and {percent(whole.noticed_after)} after.\n"
+        )
     if findings.not_run:
         yield f"**Not covered:** {counted(findings.not_run, 'more fault')} in scope had no evidence.\n"
     if findings.local_catalog:
@@ -110,27 +121,11 @@ def _changes(findings: Findings, most: int | None) -> Iterator[str]:
     if findings.tests:
         yield "## Tests\n"
         yield "dbt parsed the patched project. In the copy, each test passed without a fault and failed under each"
-        yield "fault that it is said to catch. That shows that it holds for those rows; whether it always should is"
-        yield "for you to judge. Those that guard the most come first.\n"
+        yield "fault that it is said to catch. Whether it always should hold is for you to judge. Those that guard"
+        yield "the most consumers come first. A bound was derived from the older rows, and holds on the newer.\n"
         yield from (f"**Caution:** {caution}\n" for caution in cautions(findings))
-    yield from table(
-        ("Test", "On", "Rows", "Catches", "Adds reach"),
-        (
-            (
-                code(f"{test.kind} {test.detail}") + ("" if test.confirmed else " (not confirmed)"),
-                code(
-                    f"{test.asset}.{test.columns[0]}"
-                    if not test.columns[1:]
-                    else f"{test.asset} ({', '.join(test.columns)})"
-                ),
-                f"{test.rows:,}",
-                some_code(list(map(fault_text, test.catches)), 2 if most is not None else 20),
-                test.reach,
-            )
-            for test in findings.tests
-        ),
-        most,
-    )
+    tests = (_test_row(test, 3 if most is not None else 12) for test in findings.tests)
+    yield from table(("Test", "On", "Rows", "Would catch", "Who would have been hurt"), tests, most)
     columns = defaultdict(list)
     rows = []
     for found in findings.declarations:
@@ -144,6 +139,16 @@ def _changes(findings: Findings, most: int | None) -> Iterator[str]:
     if rows:
         yield "## Declarations\n\nAfter the patch, dbt says of these what the warehouse does.\n"
     yield from table(("Table", "Manifest"), rows, most)
+
+
+def _test_row(test: ProposedTest, most: int) -> tuple[str, ...]:
+    remarks = (" (warns)" if test.severity == "warn" else "") + ("" if test.confirmed else " (not confirmed)")
+    place = f"{test.asset} ({', '.join(test.columns)})" if test.columns[1:] else ".".join((test.asset, *test.columns))
+    elsewhere = sorted({fault["asset"] for fault in test.catches} - {test.asset})
+    incidents = "; ".join(test.incidents) + (f", in {some_code(elsewhere, most)}" if elsewhere else "")
+    hurt = some_code(test.hurt, most) or "no known consumer"
+    owners = f", owned by {some_code(test.owners, most)}" if test.owners else ""
+    return code(f"{test.kind} {test.detail}") + remarks, code(place), f"{test.rows:,}", incidents, hurt + owners
 
 
 def _left(findings: Findings, most: int | None) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """From the evidence to proven patches, and to what they leave uncaught."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -9,23 +10,32 @@ from sqlglot import exp
 
 from datahub_twin.config.repair import RepairConfig
 from datahub_twin.dbt.project import DbtProject
-from datahub_twin.errors import InputError
-from datahub_twin.evidence.records import Experiment, RowKind
+from datahub_twin.errors import DbtError, InputError, TwinError
+from datahub_twin.evidence.records import Experiment, Noticed, RowKind
 from datahub_twin.experiment.candidates import applicable_kinds
 from datahub_twin.experiment.experimenter import Experimenter
+from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.scorecard import scorecard
+from datahub_twin.experiment.shares import in_small_share
 from datahub_twin.experiment.sweep import Progress
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.kinds import KINDS, parse_fault
 from datahub_twin.faults.values import FEW_VALUES
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
-from datahub_twin.repair.candidates import ValuesOf, is_allowed
+from datahub_twin.phrases import counted
+from datahub_twin.repair.candidates import Candidates, ValuesOf, is_allowed
 from datahub_twin.repair.figures import UNNOTICED, Damaging, figures
 from datahub_twin.repair.findings import Findings, Uncaught
+from datahub_twin.repair.harm import FaultToCatch, fault_reader, reach_of
+from datahub_twin.repair.healthy import HealthyRows
+from datahub_twin.repair.keys import Keys
 from datahub_twin.repair.patches import Patch, make_patches
-from datahub_twin.repair.planner import FaultToCatch, Planner, reach_of
+from datahub_twin.repair.planner import Planner
+from datahub_twin.repair.yaml_edit import CannotEdit
 from datahub_twin.runners.protocol import Runner, StatementError
+
+log = logging.getLogger(__name__)
 
 
 def kinds_to_repair(named: Sequence[str], runner: Runner) -> list[str]:
@@ -44,6 +54,7 @@ class _Evidence:
 
     def taking(self, experimenter: Experimenter, experiments: Iterable[Experiment]) -> Iterator[Experiment]:
         """Note each experiment whose fault still applies, and pass it on."""
+        to_catch = fault_reader(experimenter)
         for experiment in experiments:
             fault = parse_fault(experiment.fault)
             assert isinstance(fault, Fault)
@@ -53,10 +64,12 @@ class _Evidence:
                 continue
             self.keys.add(experiment.key)
             if experiment.noticed:
-                self.damaging.append(Damaging(experiment.key, fault.kind, experiment.noticed, reach_of(experiment)))
+                milder = digest(few.to_json()) if (few := in_small_share(experiment.fault)) else None
+                reach = reach_of(experiment)
+                self.damaging.append(Damaging(experiment.key, fault.kind, experiment.noticed, reach, milder))
                 self.relied_on.add((job[1], job[0].hit_column or ""))
             if experiment.noticed in UNNOTICED:
-                self.silent[experiment.key] = FaultToCatch.of(experiment, job, experimenter.naming)
+                self.silent[experiment.key] = to_catch(experiment, job)
             yield experiment
 
 
@@ -66,6 +79,8 @@ class Repairer:
     project: DbtProject | None
     settings: RepairConfig
     progress: Progress
+    on_generated_rows: Callable[[], AbstractContextManager[PreparedShadow]]
+    """Opens a second shadow. It is needed only where a test would stand on a model."""
 
     def repair(
         self, experiments: Iterable[Experiment], faults: Sequence[Fault], *, only_those: bool
@@ -73,15 +88,18 @@ class Repairer:
         """Use the `experiments` that have not lapsed. `faults` are in scope; `only_those` leaves out all others."""
         experimenter, evidence = self.experimenter, _Evidence()
         wanted = {digest(fault.to_json()) for fault in faults}
+        milder = {digest(few.to_json()) for fault in faults if (few := in_small_share(fault.to_json()))}
+        in_scope = wanted | milder
         standing = (
             experiment
             for experiment in experiments
-            if (experiment.key in wanted or not only_those) and not experiment.lapsed_by(experimenter.basis)
+            if (experiment.key in in_scope or not only_those) and not experiment.lapsed_by(experimenter.basis)
         )
         card = scorecard(evidence.taking(experimenter, standing), experimenter.inputs.estate, {})
         if not evidence.keys:
             fix = "Run `twin sweep`, or `twin repair` without --no-sweep." if wanted else "Check --faults and --select."
             raise InputError("There is no evidence to repair from: none was gathered, or all of it has lapsed.", fix)
+        wanted |= milder & {each.milder for each in evidence.damaging if each.noticed is not Noticed.LOUD}
         findings = Findings(
             experiments=len(evidence.keys),
             not_run=len(wanted - evidence.keys),
@@ -90,31 +108,67 @@ class Repairer:
             notes=experimenter.prepared.notes,
             copied=experimenter.inputs.copied,
         )
-        if self.project:
-            findings, patches, uncaught = self._patch(self.project, findings, evidence)
-        else:
-            patches = []
+        try:
+            findings, patches, uncaught = self._patch(findings, evidence)
+        except CannotEdit as error:
+            findings, patches = findings.model_copy(update={"not_patched": error.cause}), []
             uncaught = {
-                key: Uncaught(fault=fault.job[0].to_json(), reach=fault.reach, why="the config names no dbt project")
+                key: Uncaught(fault=fault.job[0].to_json(), reach=fault.reach, why=error.cause)
                 for key, fault in evidence.silent.items()
             }
-        total, by_kind = figures(evidence.damaging, uncaught)
+        total, by_kind = figures((each for each in evidence.damaging if each.milder not in evidence.keys), uncaught)
+        whole_nulls, _ = figures((each for each in evidence.damaging if each.milder in evidence.keys), uncaught)
         left = tuple(sorted(uncaught.values(), key=lambda each: (-each.reach, str(each.fault))))
-        return findings.model_copy(update={"figures": total, "figures_by_kind": by_kind, "uncaught": left}), patches
+        counts = {"figures": total, "figures_by_kind": by_kind, "whole_nulls": whole_nulls, "uncaught": left}
+        return findings.model_copy(update=counts), patches
 
-    def _patch(
-        self, project: DbtProject, findings: Findings, evidence: _Evidence
-    ) -> tuple[Findings, list[Patch], dict[str, Uncaught]]:
+    def _patch(self, findings: Findings, evidence: _Evidence) -> tuple[Findings, list[Patch], dict[str, Uncaught]]:
+        """Raises `CannotEdit` for a project that can take no patch at all."""
+        project, settings, rows = self.project, self.settings, RowKind.of(findings.copied)
+        if project is None:
+            raise CannotEdit("the config names no dbt project")
         planner = Planner(self.experimenter.prepared, self.experimenter.naming, project, evidence.silent)
+        planner.review.look_at_references()
+        planner.review.look_at_columns(evidence.relied_on if settings.declare_columns else ())
         with ExitStack() as stack:
-            planner.survey(evidence.relied_on, self._values_of(stack), self.progress)
-        drafted = planner.prove(self.settings.max_tests, self.progress)
+            nodes, values = planner.review.nodes, self._values_of(stack)
+            candidates = Candidates(
+                planner.probe, project.manifest, nodes, values, rows, on_few_rows=settings.on_few_rows
+            )
+            planner.screen(candidates, self.progress, everything=settings.all_faults)
+        if rows is not RowKind.GENERATED:
+            self._try_on_healthy_rows(planner, candidates.keys)
+        try:
+            drafted = planner.prove(settings.max_tests, self.progress)
+        except DbtError as error:
+            raise CannotEdit(f"dbt does not take the patched project: {error.cause}") from None
         declarations = (found.model_copy(update={"file": file}) for (_, found), file in drafted.declarations.items())
-        confirmed = RowKind.GENERATED not in findings.copied
-        tests = (test.model_copy(update={"confirmed": confirmed}) for test in planner.proposed(drafted))
+        tests = (
+            test.model_copy(update={"confirmed": rows is not RowKind.GENERATED, "owners": self._owners(test.hurt)})
+            for test in planner.proposed(drafted)
+        )
         parts = {"tests": tests, "declarations": declarations, "advice": planner.advice}
         findings = findings.model_copy(update={name: tuple(part) for name, part in parts.items()})
         return findings, make_patches(drafted.draft.before, drafted.draft.after), planner.uncaught(drafted)
+
+    def _try_on_healthy_rows(self, planner: Planner, keys: Keys) -> None:
+        if not (tests := planner.tests_on_models()):
+            return
+        log.info("Trying %s on generated rows", counted(len(tests), "test on a model", "tests on models"))
+        try:
+            with self.on_generated_rows() as generated:
+                healthy = HealthyRows(self.experimenter.prepared, keys, generated)
+                objections = {test: healthy.objection_to(test) for test in tests}
+        except TwinError as error:
+            objections = dict.fromkeys(tests, f"its test is on a model, and needs generated rows: {error.cause}")
+        for test, objection in objections.items():
+            if objection:
+                planner.rule_out(test, objection)
+
+    def _owners(self, names: Iterable[str]) -> tuple[str, ...]:
+        assets = self.experimenter.inputs.estate.assets
+        owners = (owner for name in names if name in assets for owner in assets[name].owners if owner.active)
+        return tuple(sorted({owner.urn.split(":", 3)[-1] for owner in owners}))
 
     def _values_of(self, stack: ExitStack) -> ValuesOf:
         """Nothing reads a value from the shadow, so those that the user allows come from the source."""

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from datahub_twin.answers.model import Audit
+from datahub_twin.estate.urns import entity_id
 from datahub_twin.evidence.coverage import Coverage
-from datahub_twin.evidence.records import RowKind
+from datahub_twin.evidence.records import EMULATED, RowKind
 from datahub_twin.experiment.missing_edges import EdgeGroup, MissingEdge, grouped
 from datahub_twin.experiment.scorecard import Scorecard
 from datahub_twin.ghosts.findings import Scan
@@ -17,7 +19,7 @@ from datahub_twin.report.history import NIGHTLY, Run
 from datahub_twin.report.links import link
 from datahub_twin.report.results import Result
 from datahub_twin.report.stored import Graph, StoredRanking
-from datahub_twin.report.words import moment, short_name
+from datahub_twin.report.words import moment
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,20 @@ class Content:
     """What is wrong with the ledger."""
     coverage: Coverage | None = None
     """Of the latest sweep on generated rows, if a result rests on such rows."""
+    audit: Audit | None = None
 
     @cached_property
     def scores(self) -> Mapping[str, Score]:
         return {score.asset: score for score in self.ranking.assets}
+
+    @cached_property
+    def asset_at(self) -> Mapping[str, str]:
+        """By URN."""
+        return {urn: score.asset for score in self.ranking.assets for urn in score.urns}
+
+    @cached_property
+    def by_key(self) -> Mapping[str, Result]:
+        return {result.key: result for result in self.results}
 
     @cached_property
     def standing(self) -> Sequence[Result]:
@@ -72,8 +84,13 @@ class Content:
     def link(self, asset: str) -> str | None:
         return link(self.datahub_url, self.scores[asset].urns) if asset in self.scores else None
 
+    def is_named(self, name: str) -> bool:
+        """Whether this is an asset's name, or starts with one as a column's does."""
+        parts = name.split(".")
+        return any(".".join(parts[:length]) in self.scores for length in range(1, len(parts) + 1))
+
     def owners(self, asset: str) -> list[str]:
-        return [short_name(urn) for urn in self.graph.owners.get(asset, ())]
+        return [entity_id(urn) for urn in self.graph.owners.get(asset, ())]
 
     def warnings(self) -> Iterator[str]:
         """What a reader must know before trusting the rest."""
@@ -90,7 +107,12 @@ class Content:
             yield f"The last nightly, of {moment(night.started_at)}, did not succeed. {night.detail}"
         elif (proof := next((r for r in reversed(self.runs) if r.command == "prove"), None)) and proof.verdict.is_bad:
             yield f"The last proof, of {moment(proof.started_at)}, did not hold: {proof.detail}"
-        if generated := sum(result.rows is RowKind.GENERATED for result in self.standing):
+        if emulated := sum(EMULATED in result.copied for result in self.standing):
+            yield (
+                f"{counted(emulated, 'experiment')} ran in an emulated warehouse, on generated rows. Its SQL was "
+                "translated for DuckDB, so the real warehouse may compute other values, and refuse other things."
+            )
+        if generated := sum(r.rows is RowKind.GENERATED and EMULATED not in r.copied for r in self.standing):
             yield (
                 f"{counted(generated, 'experiment')} ran on generated rows. The SQL really carries the damage that "
                 "they show, but real rows may show more or less. `twin sweep --confirm N` checks on real rows."

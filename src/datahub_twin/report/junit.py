@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
-from datahub_twin.evidence.records import RowKind
+from datahub_twin.evidence.records import EMULATED, RowKind
 from datahub_twin.ghosts.findings import FeatureStatus, Finding
 from datahub_twin.phrases import counted, listed
 from datahub_twin.report.content import Content
@@ -41,6 +41,8 @@ def junit_xml(content: Content) -> str:
 def _suite(name: str, cases: Sequence[_Case], content: Content) -> Iterator[str]:
     yield f"<testsuite{_attributes(name=name, timestamp=f'{content.made_at:%Y-%m-%dT%H:%M:%S}', **_totals(cases))}>"
     yield f"<properties><property{_attributes(name='local_catalog', value=str(content.local_catalog).lower())}/>"
+    if any(EMULATED in result.copied for result in content.results):
+        yield f"<property{_attributes(name='warehouse', value=EMULATED)}/>"
     yield "</properties>"
     for case in cases:
         kind = {"type": case.type} if case.type else {}
@@ -66,7 +68,7 @@ def _experiment(result: Result) -> _Case:
         return case._replace(element="skipped", message=f"Lapsed. Changed since: {listed(result.lapsed_by)}.")
     is_open = result.verdict in ("not_applicable", "not_shown", "unobserved")
     if is_open or (result.verdict == "unknown" and not result.missed):
-        return case._replace(element="skipped", message=result.detail or "Nothing below the fault could be observed.")
+        return case._replace(element="skipped", message=result.detail or "Not all that reads it could be observed.")
     problems = {}
     if result.verdict == "silent":
         problems["silent"] = f"It changes {counted(result.damaged, 'asset')}, and no build or test notices."

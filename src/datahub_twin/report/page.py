@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
@@ -10,7 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from datahub_twin import __version__
-from datahub_twin.phrases import and_more, counted
+from datahub_twin.evidence.records import rows_text
+from datahub_twin.phrases import counted
 from datahub_twin.predict.model import PREDICTORS
 from datahub_twin.rank.findings import CATALOG_PREDICTOR
 from datahub_twin.report import words
@@ -21,9 +23,13 @@ from datahub_twin.report.links import link
 from datahub_twin.report.results import key_of
 from datahub_twin.report.trend import charts_of
 
-_SCRIPTS = ("widgets", "data", "ranking", "layout", "graph", "experiments", "matrix", "main")
-_STYLES = ("base", "sections")
+_SCRIPTS = (
+    *("widgets", "data", "address", "search", "answers", "ranking"),
+    *("layout", "graph", "experiment", "experiments", "matrix", "main"),
+)
+_STYLES = ("base", "sections", "answers", "narrow")
 _DAYS, _MOST_RUNS = 42, 200
+_AFTER_SEPARATOR = re.compile(r"(?<=[^_.][_.])(?!_)")
 
 
 def html_page(content: Content, fixes: Sequence[Fix], blocks: Sequence[str]) -> str:
@@ -38,8 +44,9 @@ def html_page(content: Content, fixes: Sequence[Fix], blocks: Sequence[str]) -> 
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(words, name) for name in ("moment", "percent", "span")}
-    environment.filters |= {"counted": counted, "and_more": and_more}
-    environment.filters |= {"prose": _prose, "key": key_of, "number": "{:,}".format}
+    environment.filters |= {"counted": counted, "rows_text": rows_text}
+    environment.filters |= {"prose": _prose, "pieces": _AFTER_SEPARATOR.split, "key": key_of, "number": "{:,}".format}
+    environment.tests["named"] = content.is_named
     return environment.get_template("page.html").render(
         report=content,
         card=content.scorecard,

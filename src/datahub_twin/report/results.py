@@ -6,6 +6,8 @@ from datetime import datetime
 from sys import intern
 from typing import Any
 
+from datahub_twin.answers.outline import Outline
+from datahub_twin.answers.tried import is_all_seen
 from datahub_twin.evidence.ledger import EXPERIMENT, EXPERIMENT_ERROR, Entry, Ledger
 from datahub_twin.evidence.records import Experiment, Noticed, Outcome, RowKind, Status
 from datahub_twin.faults.base import ColumnFault
@@ -46,6 +48,8 @@ class Result:
     lapsed_by: tuple[str, ...]
     is_newer: bool
     """It ran after the stored ranking was made."""
+    also_faulted: tuple[str, ...] = ()
+    """The tables that stalled with the asset."""
 
     @property
     def rows(self) -> RowKind:
@@ -62,7 +66,9 @@ def key_of(fault: Mapping[str, Any]) -> str:
     return digest(fault)[:_KEY_LENGTH]
 
 
-def read_results(ledger: Ledger, through: int, basis: Mapping[str, str]) -> Iterator[tuple[Result, Experiment]]:
+def read_results(
+    ledger: Ledger, through: int, basis: Mapping[str, str], outline: Outline
+) -> Iterator[tuple[Result, Experiment]]:
     """The best result of each fault, then the faults whose last try could not be carried out."""
 
     def lapsed_by(entry: Entry, experiment: Experiment) -> tuple[str, ...]:
@@ -70,17 +76,18 @@ def read_results(ledger: Ledger, through: int, basis: Mapping[str, str]) -> Iter
         return () if entry.id > through else tuple(map(intern, experiment.lapsed_by(basis)))
 
     for entry, experiment in ledger.best(lambda *found: not lapsed_by(*found)):
-        yield _result(entry.key[:_KEY_LENGTH], experiment, lapsed_by(entry, experiment), entry.id > through), experiment
+        key, is_newer = entry.key[:_KEY_LENGTH], entry.id > through
+        yield _result(key, experiment, outline, lapsed_by(entry, experiment), is_newer), experiment
     errors = {}
     for entry in ledger.current(EXPERIMENT_ERROR):
         if (result := ledger.latest(EXPERIMENT, entry.key)) is None or result.id < entry.id:
             errors[entry.key[:_KEY_LENGTH]] = entry
     for key, entry in errors.items():
         experiment = Experiment.model_validate(entry.body)
-        yield _result(f"{key}-error", experiment, (), False), experiment
+        yield _result(f"{key}-error", experiment, outline, (), False), experiment
 
 
-def _result(key: str, experiment: Experiment, lapsed_by: tuple[str, ...], is_newer: bool) -> Result:
+def _result(key: str, experiment: Experiment, outline: Outline, lapsed_by: tuple[str, ...], is_newer: bool) -> Result:
     rest = dict(experiment.fault)
     kind, asset = rest.pop("kind"), rest.pop("asset")
     # A freeze names a column too, but only to choose its rows.
@@ -95,7 +102,7 @@ def _result(key: str, experiment: Experiment, lapsed_by: tuple[str, ...], is_new
         title=experiment.title,
         at=experiment.at,
         seconds=experiment.seconds,
-        verdict=_verdict(experiment),
+        verdict=_verdict(experiment, outline),
         detail=experiment.detail or _not_run(experiment) or _not_shown(experiment),
         damaged=len(experiment.damaged),
         at_risk=tuple(map(intern, experiment.at_risk)),
@@ -105,6 +112,7 @@ def _result(key: str, experiment: Experiment, lapsed_by: tuple[str, ...], is_new
         copied=experiment.copied,
         lapsed_by=lapsed_by,
         is_newer=is_newer,
+        also_faulted=experiment.also_faulted,
     )
 
 
@@ -118,13 +126,14 @@ def _not_shown(experiment: Experiment) -> str | None:
     return f"not shown: {listed(experiment.not_shown)}" if experiment.not_shown else None
 
 
-def _verdict(experiment: Experiment) -> str:
+def _verdict(experiment: Experiment, outline: Outline) -> str:
     if experiment.status is not Status.RAN:
         return experiment.status.value
     if experiment.noticed:
         return experiment.noticed.value
     if experiment.not_shown:
         return "not_shown"
-    # No damage is no news where nothing below the fault could be seen, or a reader of it could not be built.
+    # No damage is no news where nothing below the fault could be seen, or a reader of it could not be run.
     outcomes = {observation.outcome for observation in experiment.observed.values()}
-    return "unobserved" if outcomes == {Outcome.UNOBSERVED} or experiment.not_run else "harmless"
+    is_open = outcomes == {Outcome.UNOBSERVED} or experiment.not_run or not is_all_seen(experiment, outline)
+    return "unobserved" if is_open else "harmless"

@@ -1,6 +1,6 @@
 """The stored ranking: all that a report needs beside the experiments, kept in the ledger.
 
-A small `Summary` names three large parts by their hashes. Each part is compressed and stored once, so a ranking that
+A small `Summary` names the large parts by their hashes. Each part is compressed and stored once, so a ranking that
 moves does not store the graph again, and one that does not move stores nothing.
 """
 
@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
+from datahub_twin.answers.outline import AssetOutline, Outline
 from datahub_twin.errors import WorkspaceError
 from datahub_twin.estate.model import Estate
+from datahub_twin.estate.urns import entity_id
 from datahub_twin.evidence.ledger import Entry, Ledger
 from datahub_twin.evidence.records import PooledGrade, Record
 from datahub_twin.experiment.scorecard import Scorecard
@@ -23,6 +25,7 @@ from datahub_twin.scrubbing import may_hold_a_secret, scrub_data
 
 VERSION = 1
 _SUMMARY, _PART = "ranking", "ranking_part"
+_NO_OUTLINE = "The stored ranking has no column edges, queries or tests. `twin rank` stores them."
 
 R = TypeVar("R", bound=Record)
 
@@ -75,6 +78,8 @@ class Summary(Record):
     ranking: str
     graph: str
     assessment: str
+    outline: str = ""
+    """Release 0.1.0 stored none."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,22 @@ class StoredRanking:
         if found.rules > 1:
             return found
         return found.model_copy(update={"scorecard": found.scorecard.model_copy(update={"missing_edges": ()})})
+
+    def outline(self) -> Outline:
+        """For a ranking that has none, as much of one as its graph gives."""
+        if self.summary.outline:
+            return self._part(Outline, self.summary.outline)
+        graph = self.graph()
+        assets = {
+            score.asset: AssetOutline(
+                kind=score.kind,
+                columns=graph.columns.get(score.asset, ()),
+                owners=tuple(map(entity_id, graph.owners.get(score.asset, ()))),
+                readers=graph.children.get(score.asset, ()),
+            )
+            for score in self.ranking().assets
+        }
+        return Outline(assets=assets, shortfalls=(_NO_OUTLINE,))
 
     def _part(self, model: type[R], key: str) -> R:
         try:
@@ -131,7 +152,16 @@ class Rankings:
         entries = (entry for entry in self._ledger.history(_SUMMARY) if entry.key == self._estate)
         return filter(None, map(self._stored, entries))
 
-    def add(self, ranking: Ranking, graph: Graph, assessment: Assessment, *, through: int, local_catalog: bool) -> None:
+    def add(
+        self,
+        ranking: Ranking,
+        graph: Graph,
+        assessment: Assessment,
+        outline: Outline,
+        *,
+        through: int,
+        local_catalog: bool,
+    ) -> None:
         """Store what differs from the latest, if anything does."""
         scores = [score.fragility for score in ranking.assets]
         summary = Summary(
@@ -147,6 +177,7 @@ class Rankings:
             ranking=self._keep(ranking),
             graph=self._keep(graph),
             assessment=self._keep(assessment),
+            outline=self._keep(outline),
         )
         latest = self.latest()
         if latest is None or latest.summary != summary:

@@ -1,4 +1,4 @@
-"""Shares, times and names, as every format of the report writes them."""
+"""Shares and times, as every format of the report writes them."""
 
 import re
 from datetime import UTC, datetime
@@ -25,8 +25,3 @@ def span(seconds: float) -> str:
         if seconds < up_to:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds / 86400:.0f} days"
-
-
-def short_name(urn: str) -> str:
-    """An owner's name without `urn:li:corpuser:`."""
-    return urn.split(":", 3)[-1]

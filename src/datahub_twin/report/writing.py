@@ -1,17 +1,21 @@
 """Writing a report's files. They come from the ledger alone: no catalog, warehouse or dbt is touched."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from datahub_twin.answers.audit import audit
+from datahub_twin.answers.knowledge import Knowledge
+from datahub_twin.answers.outline import Outline
 from datahub_twin.config import Config
 from datahub_twin.errors import InputError, WorkspaceError
 from datahub_twin.estate.model import Estate, Scope
 from datahub_twin.evidence.ledger import Ledger
-from datahub_twin.evidence.records import RowKind
+from datahub_twin.evidence.records import Experiment, RowKind
+from datahub_twin.evidence.unread import stored_unread
 from datahub_twin.experiment.scorecard import scorecard
 from datahub_twin.ghosts.store import Store
 from datahub_twin.publish.identity import estate_id
@@ -25,7 +29,7 @@ from datahub_twin.report.links import datahub_url
 from datahub_twin.report.markdown import latest_markdown
 from datahub_twin.report.page import html_page
 from datahub_twin.report.page_data import PageData
-from datahub_twin.report.results import read_results
+from datahub_twin.report.results import Result, read_results
 from datahub_twin.report.stored import Assessment, Graph, Rankings
 from datahub_twin.report.tables import csv_files
 from datahub_twin.scrubbing import scrub_document
@@ -72,18 +76,24 @@ def write_report(
     nothing = Estate(scope, {})
     ranking, graph = Ranking(fingerprint="", assets=()), Graph.of(nothing)
     assessment, through = Assessment(basis={}, scorecard=scorecard((), nothing, {})), 0
-    unreadable = []
+    outline, unreadable = Outline(assets={}), []
     if trend:
         latest = trend[-1]
         try:
             ranking, graph, assessment = latest.ranking(), latest.graph(), latest.assessment()
-            through, local_catalog = latest.summary.through, latest.summary.local_catalog
+            outline, through, local_catalog = latest.outline(), latest.summary.through, latest.summary.local_catalog
         except WorkspaceError as error:
             trend, unreadable = [], [str(error)]
-    data, results = PageData(), []
-    for result, experiment in read_results(ledger, through, assessment.basis):
-        results.append(result)
-        data.add(result, experiment)
+    data, results = PageData(assessment.scorecard.missing_edges), list[Result]()
+
+    def experiments() -> Iterator[Experiment]:
+        for result, experiment in read_results(ledger, through, assessment.basis, outline):
+            results.append(result)
+            data.add(result, experiment)
+            # What ran after the ranking has not lapsed, although it may rest on newer definitions.
+            yield experiment.model_copy(update={"basis": {}}) if result.is_newer else experiment
+
+    knowledge = Knowledge(outline, experiments(), assessment.basis, unread=stored_unread(ledger, estate_id(scope)))
     has_generated = any(result.rows is RowKind.GENERATED for result in results)
     coverage = stored_coverage(ledger, estate_id(scope)) if has_generated else None
     content = Content(
@@ -100,16 +110,17 @@ def write_report(
         runs=runs,
         damage=[*ledger.warnings(), *unreadable],
         coverage=coverage,
+        audit=audit(knowledge),
     )
-    return _write_files(folder, content, data)
+    return _write_files(folder, content, data.blocks(content, knowledge))
 
 
-def _write_files(folder: Path, content: Content, data: PageData) -> Report:
+def _write_files(folder: Path, content: Content, blocks: Sequence[str]) -> Report:
     if not (content.trend or content.results or content.runs or content.scan or content.damage):
         raise InputError("This workspace holds nothing to report yet.", "Run `twin rank` or `twin sweep` first.")
     fixes = fixes_of(content)
     files = [
-        _save(folder / PAGE, html_page(content, fixes, data.blocks(content))),
+        _save(folder / PAGE, html_page(content, fixes, blocks)),
         _save(folder / "LATEST.md", latest_markdown(content, fixes, PAGE)),
         _save(folder / "junit.xml", junit_xml(content)),
         *(_save(folder / name, text) for name, text in csv_files(content)),

@@ -73,6 +73,8 @@ class _Reasons:
         columns.sort(key=lambda slot: slot not in every[:1])
         if columns:
             return f"Give examples for {listed(columns)} under warehouse.rows.values."
+        if sources.is_emulated:
+            return "Give more examples under warehouse.rows.values, or raise warehouse.rows.effort."
         if tables := [name for name in self._readers.tables_above(reader) if name not in sources.real]:
             return f"If any of {listed(tables)} is small, name it under warehouse.rows.keep."
         return "Try it on real rows."

@@ -8,6 +8,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from datahub_twin.faults.values import NullColumn
 from datahub_twin.rows.batches import Focus
 from datahub_twin.rows.model import Slot, Sources
 from datahub_twin.rows.observer import Observer
@@ -37,8 +38,11 @@ class Dependencies:
     def empty(self) -> list[str]:
         return [reader.name for reader in self._readers.ordered if self.counts.get(reader.name) == 0]
 
+    def shown(self, slot: Slot) -> list[str]:
+        return self._recipe.shown.get(str(slot), [])
+
     def not_shown(self, slot: Slot) -> list[str]:
-        return [name for name in self.possible[slot] if name not in self._recipe.shown.get(str(slot), ())]
+        return [name for name in self.possible[slot] if name not in self.shown(slot)]
 
     def look(self, slots: Iterable[Slot], counts: Mapping[str, int]) -> bool:
         """Null each column that still lacks a witness, and say whether the rows show more than the last ones did."""
@@ -47,13 +51,15 @@ class Dependencies:
             open_victims = [name for name in self.not_shown(slot) if name in counts]
             if not open_victims:
                 continue
-            victims = self._observer.victims(slot, open_victims)
+            null = NullColumn(asset=str(slot.relation), column=slot.column)
+            victims = self._observer.victims(slot.relation, null, open_victims)
             if victims is None:
                 self.without_values.add(slot)
             elif victims:
-                self._recipe.shown[str(slot)] = sorted({*self._recipe.shown.get(str(slot), ()), *victims})
+                # What lies on the way to an open victim is damaged again, and is no gain.
+                has_gained |= not set(self.shown(slot)).issuperset(victims)
+                self._recipe.shown[str(slot)] = sorted({*self.shown(slot), *victims})
                 self.without_values.discard(slot)
-                has_gained = True
         if has_gained or not self.counts:
             self.counts = counts
         return has_gained

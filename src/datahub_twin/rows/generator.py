@@ -9,6 +9,7 @@ from random import Random
 from datahub_twin.evidence.coverage import Coverage
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import counted
+from datahub_twin.progress import slow_step
 from datahub_twin.project.model import DataTest
 from datahub_twin.rows.batches import batch
 from datahub_twin.rows.coverage import coverage_of
@@ -20,6 +21,8 @@ from datahub_twin.rows.learn.learnt import Learnt
 from datahub_twin.rows.mending import Mender
 from datahub_twin.rows.model import Rows, Sources
 from datahub_twin.rows.observer import Built, Observer
+from datahub_twin.rows.placement import placed
+from datahub_twin.rows.placing import find_placements
 from datahub_twin.rows.readers import Readers
 from datahub_twin.rows.recipe import Recipe
 from datahub_twin.rows.withheld import Withheld
@@ -30,7 +33,7 @@ _FIRST_BATCHES = 10
 _MOST_LEARNINGS = 4
 _BATCHES_PER_ROUND = 3
 _FOCUS_PER_BATCH = 8
-_MOST_ROUNDS_IN_VAIN = 4
+_MOST_ROUNDS_IN_VAIN = 6
 
 
 @dataclass(frozen=True)
@@ -50,23 +53,20 @@ class Generator:
     tests: Sequence[DataTest]
     dialect: str
     asset_of: Callable[[RelationName], str]
+    places_rows: bool = True
+    """Whether the rows that matter are moved to where a fault in a share of them hits."""
 
     def again(self, recipe: Recipe) -> Generated:
         """The rows of a finished recipe."""
-        assert recipe.coverage
-        drawing = Drawing(Plan(self._learn(recipe), dict(recipe.mends)), self.readers)
-        withheld = Withheld(drawing.plan, self.readers, recipe.sql)
-        return Generated(self.sources, drawing.rows(recipe.batches), recipe.coverage, recipe.given_up, withheld)
+        return self._generated(Drawing(Plan(self._learn(recipe), dict(recipe.mends)), self.readers), recipe)
 
     def generate(self, observer: Observer, recipe: Recipe, effort: int) -> Generated:
         """Complete a recipe, which has the SQL as it is without rows, and perhaps earlier batches."""
         mender, built = self._first_rows(observer, recipe)
         recipe.follows_clock |= mender.learnt.reads_clock
         found = Dependencies(observer, self.readers, self.sources, recipe, self.dialect)
-        log.info(
-            "Generating rows: looking for a witness of each dependency of %s", counted(len(found.possible), "column")
-        )
-        found.look(found.possible, built.counts)
+        with slow_step("Generating rows: looking for witnesses, column by column") as step:
+            found.look(step.over(found.possible), built.counts)
         in_vain, refused = 0, built.refused
         for number in range(1, effort + 1):
             self._report(found, f"round {number} of at most {effort}")
@@ -76,8 +76,18 @@ class Generator:
         recipe.coverage = coverage_of(found, self.readers, mender.learnt, recipe, refused, self.asset_of)
         for name, reason in recipe.given_up.items():
             log.warning("Generating rows: giving up on %s: %s", name, reason)
-        withheld = Withheld(mender.drawing.plan, self.readers, recipe.sql)
-        return Generated(self.sources, mender.drawing.rows(recipe.batches), recipe.coverage, recipe.given_up, withheld)
+        if effort and self.places_rows:
+            mender.build(recipe.batches)
+            observer.keep()
+            rows = mender.drawing.rows(recipe.batches)
+            recipe.placements = find_placements(observer, self.readers, found, mender.drawing.plan, rows, effort)
+        return self._generated(mender.drawing, recipe)
+
+    def _generated(self, drawing: Drawing, recipe: Recipe) -> Generated:
+        assert recipe.coverage
+        rows = placed(drawing.rows(recipe.batches), self.sources, recipe.placements)
+        withheld = Withheld(drawing.plan, self.readers, recipe.sql)
+        return Generated(self.sources, rows, recipe.coverage, recipe.given_up, withheld)
 
     def _first_rows(self, observer: Observer, recipe: Recipe) -> tuple[Mender, Built]:
         """A macro may write a model's SQL from rows. So where rows bring new SQL to light, that is learnt too."""

@@ -67,12 +67,17 @@ class Mender:
 
     def _mend_any(self, batches: Sequence[Batch], troubles: list[Trouble], built: Built) -> bool:
         """Mend what fails or explodes on the first batch or the second. Give up at once where that is quickest."""
-        if hopeless := [Trouble(name) for name in sorted(built.ill_formed)]:
+        # A macro that asks for values writes other SQL for other rows.
+        fixed = [name for name in sorted(built.ill_formed) if len(self._recipe.sql.get(name, ())) < 2]
+        if hopeless := [Trouble(name) for name in fixed]:
             self._put_up_with(hopeless, built)
             return True
         for batch in batches[:2] if troubles[0].reader else ():
             alone = self._probe([batch], troubles)
-            if [trouble for trouble in self._troubles(alone) if self._mend(trouble.reader, batch, alone)]:
+            # What builds on all the batches, and not on one, lacks a value from which a macro makes a column.
+            lacking = alone.ill_formed & built.counts.keys()
+            readers = [trouble.reader for trouble in self._troubles(alone) if trouble.reader not in lacking]
+            if [reader for reader in readers if self._mend(reader, batch, alone)]:
                 return True
             if alone.timed_out and batch == batches[0]:
                 self._put_up_with([Trouble(name) for name in sorted(alone.timed_out)], alone)

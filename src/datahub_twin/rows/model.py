@@ -61,6 +61,8 @@ class Sources:
     kept: frozenset[RelationName] = frozenset()
     examples: Mapping[Slot, tuple[Any, ...]] = field(default_factory=dict)
     """What people gave under `warehouse.rows.values`."""
+    is_emulated: bool = False
+    """Whether there is no warehouse, and so no real rows but the seeds'."""
 
     @property
     def generated(self) -> list[RelationName]:

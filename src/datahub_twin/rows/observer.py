@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from datahub_twin.faults.base import Fault
 from datahub_twin.names import RelationName
 from datahub_twin.project.model import DataTest
 from datahub_twin.rows.model import Rows, Slot
@@ -34,8 +35,13 @@ class Observer(Protocol):
     def possible_victims(self, slot: Slot) -> Collection[str]:
         """The readers that the predictor thinks a null in a column could damage."""
 
-    def victims(self, slot: Slot, among: Collection[str]) -> Collection[str] | None:
-        """Those readers that a null in a column does damage. None if the column holds no value."""
+    def victims(
+        self, table: RelationName, fault: Fault, among: Collection[str], numbers: Sequence[int] | None = None
+    ) -> Collection[str] | None:
+        """The readers that a fault damages, of those up to `among`. None if a sweep could not try it.
+
+        With `numbers`, a fault that has a share hits the rows at these places instead.
+        """
 
     def count(self, sql: str) -> int | None:
         """How many rows a query gives. None if it fails."""

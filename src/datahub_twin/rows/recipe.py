@@ -14,6 +14,7 @@ from datahub_twin.evidence.coverage import Coverage
 from datahub_twin.project.model import DataTest
 from datahub_twin.rows.batches import Batch
 from datahub_twin.rows.model import Reader, Slot
+from datahub_twin.rows.placement import Placement
 from datahub_twin.rows.readers import Readers
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ class Recipe(BaseModel):
     """For readers that may have more rows than others, how many."""
     shown: dict[str, list[str]] = {}
     """By column, the readers that a null in it was seen to damage."""
+    placements: dict[str, Placement] = {}
+    """By table."""
     coverage: Coverage | None = None
 
     def take_over(self, earlier: "Recipe", readers: Readers, tests: Sequence[DataTest]) -> None:
@@ -52,6 +55,7 @@ class Recipe(BaseModel):
 
         steady = {reader.name for reader in readers.ordered if holds_for(reader.name)}
         self.batches, self.next_number = earlier.batches, earlier.next_number
+        self.placements = {table: placement for table, placement in earlier.placements.items() if table in same}
         self.mends = [(slot, form) for slot, form in earlier.mends if str(slot.relation) in same]
         self.given_up |= {name: reason for name, reason in earlier.given_up.items() if name in steady}
         self.most_rows = {name: most for name, most in earlier.most_rows.items() if name in steady}

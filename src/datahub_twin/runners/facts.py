@@ -17,8 +17,8 @@ _COMMON_CONNECTION_KEYS = frozenset(
 class Facts:
     """A runner's optional constant `facts`. Every field has a default."""
 
-    unquoted_case: Literal["lower", "upper"] = "lower"
-    """The letter case in which a name without quotes is stored."""
+    unquoted_case: Literal["lower", "upper"] | None = "lower"
+    """The letter case in which a name without quotes is stored. None where it is stored as it is written."""
     quotes_keep_case: bool = True
     """False where even a quoted name is stored in `unquoted_case`."""
     several_databases: bool = False
@@ -39,13 +39,19 @@ class Facts:
     """The `type`s of a dbt profile that the runner takes besides its `dbt_adapter`."""
     runs_python_models: bool = False
     """Whether the shadow's `execute` takes the statement of a `PythonJob`."""
+    has_source: bool = True
+    """False for a runner that connects to no warehouse, and so has no rows to profile."""
     reads_files: bool = False
     """Whether a dbt source may be a file, by its `external_location`."""
+    keeps_row_order: bool = True
+    """Whether a fault numbers a table's rows in the order in which they were loaded."""
+    emulates: str | None = None
+    """For a warehouse that is emulated, the dbt adapter that compiles for it and must never connect."""
 
     def stored(self, written: str, *, quoted: bool) -> str:
         """One part of a name as the warehouse stores it. It may be `written` with quotes of its own."""
         name = written.strip('"`')
-        if self.quotes_keep_case and (quoted or name != written):
+        if self.unquoted_case is None or (self.quotes_keep_case and (quoted or name != written)):
             return name
         return name.upper() if self.unquoted_case == "upper" else name.lower()
 

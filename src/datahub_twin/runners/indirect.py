@@ -1,6 +1,6 @@
 """What a runner may tell of the SQL that a query runs without showing it: in a function, or in a string."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -22,3 +22,14 @@ class ReadsIndirectly(Protocol):
 
     def indirect_sql(self, queries: Mapping[str, str]) -> Mapping[str, IndirectSql]:
         """Answer, under the same keys, for those of the queries that run any. It only reads the source's catalog."""
+
+
+@runtime_checkable
+class TellsPlainQueries(Protocol):
+    """A runner's capability to tell, with no shadow, that a query reads only the relations that it names.
+
+    Without it, `Shadow.reads` must answer for a query without running it, and whether or not its inputs exist.
+    """
+
+    def may_read_unnamed(self, queries: Mapping[str, str]) -> Collection[str]:
+        """Return the keys of all queries of which that is not certain."""

@@ -4,8 +4,11 @@ from typing import Any
 
 _ROLE = "twin_builder"
 _PLAIN_OUTPUTS: dict[str, dict[str, Any]] = {
+    "bigquery": {},
+    "databricks": {},
     "duckdb": {"schema": "main"},
     "postgres": {"schema": "public", "user": _ROLE},
+    "redshift": {"user": _ROLE},
     "snowflake": {"schema": "PUBLIC", "user": _ROLE},
     "spark": {"schema": "default"},
 }

@@ -91,6 +91,8 @@ class Needs:
     generated: bool = False
     """Twin loads rows of its own. Every table is made empty from its definition, and no row of the source is read or
     cloned, except those of `rows_of`. It is set only if the runner has `generated` among its `copy_options`."""
+    unread: frozenset[RelationName] = frozenset()
+    """The tables whose rows nothing will read as the source has them. They may be left empty, and that is no gap."""
 
 
 @dataclass(frozen=True)
@@ -293,6 +295,13 @@ class Cloneable(Protocol):
 
     def clones(self, count: int) -> AbstractContextManager[Sequence[Shadow]]:
         """Open up to `count` more shadows in the control's state."""
+
+
+@runtime_checkable
+class ChangesSeveralColumns(Protocol):
+    """The capability to heed `Replace.together`, with which a sweep tries the faults of many unread columns at once."""
+
+    changes_several_columns: ClassVar[bool]
 
 
 @runtime_checkable

@@ -12,7 +12,7 @@ from datahub_twin.runners.snowflake import facts as snowflake
 from datahub_twin.runners.spark import facts as spark
 
 GROUP = "datahub_twin.runners"
-_EXTRAS = ("dbt", "duckdb", "snowflake", "spark")
+_EXTRAS = ("bigquery", "databricks", "dbt", "duckdb", "emulated", "redshift", "snowflake", "spark")
 _EXTRA_MARKER = re.compile(r"""extra\s*==\s*["']([^"']+)""")
 
 

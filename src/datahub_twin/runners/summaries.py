@@ -12,7 +12,7 @@ ColumnType = TypeVar("ColumnType", bound=Hashable)
 
 @dataclass(frozen=True, eq=False)
 class SummarySql(Generic[ColumnType]):
-    """One warehouse's SQL for a summary. Stored evidence holds these hashes, so they must stay as they are."""
+    """One warehouse's SQL for a summary. A change to these hashes has the next sweep run every experiment again."""
 
     value_hash: Callable[[str, ColumnType], str]
     """What is added up for a value of a type: its hash, or a comparable form of it. It is null only for a null."""
@@ -20,9 +20,13 @@ class SummarySql(Generic[ColumnType]):
     """The aggregates over one column's hashes, `{0}`, none of which depends on the order of the rows."""
     row_totals: Callable[[Sequence[str]], Sequence[str]]
     """The same over the hashes of several columns together."""
+    joint_hash: Callable[[Sequence[str]], str]
+    """A whole number, never null, from the hashes of some columns of one row."""
     hashed_rows: str = "select {hashes} from {source} as q{aliases}"
     """The query of the hashes. `aliases` is `(c0, c1)`, which names the source's columns by their position."""
     type_name: Callable[[ColumnType], str] = str
+    double: str = "double precision"
+    """The name of the widest floating-point type."""
     as_one_array: bool = False
     """Whether to fetch the totals as an array of texts, since a select list has no room for those of a wide table."""
 

@@ -9,6 +9,7 @@ import pytest
 
 from datahub_twin.errors import WarehouseError
 from datahub_twin.runners.postgres import binaries
+from datahub_twin.runners.postgres.empty_server import kept_files
 from datahub_twin.runners.postgres.server import private_server
 from tests.support.actions import until
 from tests.support.commands import open_folder, processes_in
@@ -29,6 +30,19 @@ def test_only_its_owner_can_reach_it(postgres):
         assert connection.execute("show listen_addresses").fetchone() == ("",)
     with pytest.raises(psycopg.OperationalError, match="password"):
         psycopg.connect(postgres.address.changed("a guess").conninfo)
+
+
+def test_an_empty_servers_files_are_kept_and_made_anew_if_damaged(postgres, monkeypatch):
+    def start():
+        with private_server(postgres.binaries) as server, server.address.connect() as connection:
+            return server.address.password, connection.execute("select * from pg_control_system()").fetchone()[2]
+
+    with open_folder() as cache:
+        monkeypatch.setenv("TWIN_CACHE_DIR", str(cache))
+        (password, made), (other_password, copied) = start(), start()
+        assert (copied, password != other_password) == (made, True)
+        (kept_files(postgres.binaries) / "global/pg_control").unlink()
+        assert start()[1] != made
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)

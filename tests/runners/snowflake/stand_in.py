@@ -2,6 +2,22 @@
 
 Each addition follows Snowflake's documentation, and answers one exact form of statement. So the tests show that Twin
 sends that form, and not that Snowflake takes it. Nothing enforces a grant or a session's time limit; a clone is a copy.
+
+These rest on less than Snowflake's reference page for them, so suspect them first on a real account:
+
+- `SHOW GRANTS TO DATABASE ROLE` has the form of other projects' SQL. Its output was not compared, nor that of `SHOW
+  GRANTS TO USER`, nor whether `PUBLIC`'s database roles are named without `SNOWFLAKE.`.
+- A restricted session's error, and what `CURRENT_SECONDARY_ROLES` returns, follow other projects' reports.
+- The `TABLES` view follows dbt-snowflake's catalog query. Of `table_type` only `BASE TABLE` is known, and of the `kind`
+  in `SHOW DATABASES` only `STANDARD` and `IMPORTED DATABASE`. Twin takes any other kind for one it cannot clone.
+- Of the `FUNCTIONS` view, an external function's language is not known, nor whether `USAGE` shows a body.
+- The list of built-in functions has those that dbt's macros and dbt-utils call, and sqlglot's.
+- What `text` holds in `SHOW VIEWS` and `SHOW DYNAMIC TABLES`, and that the first lists materialized views too.
+- `AS_OBJECT`, `OBJECT_DELETE` and `ST_ASWKB` follow Snowpark's descriptions, and `GET` the pages of its variants.
+- `SHOW UNIQUE KEYS` and `IMPORTED KEYS` follow Snowflake's SQLAlchemy dialect and other projects' SQL.
+- For generated rows: how `DESCRIBE TABLE` prints structured types; the cast of a JSON key to a `MAP`'s numeric key;
+  `TO_BINARY`, `TO_GEOGRAPHY`, `TO_GEOMETRY`; the casts to and from `VECTOR`; and what `REFERENCES` shows.
+- Of the grants in docs/snowflake.md, only the syntax of `ALL` and `FUTURE` and those for dynamic tables were compared.
 """
 
 import gzip

@@ -14,6 +14,7 @@ from datahub_twin.conformance import (
     FaultConformance,
     GeneratedConformance,
     LoadingConformance,
+    ProfileConformance,
 )
 
 pytestmark = pytest.mark.spark
@@ -70,3 +71,7 @@ class TestGenerated(GeneratedConformance):
 @second_way
 class TestGeneratedOverConnect(GeneratedConformance):
     way = "connect"
+
+
+class TestProfile(ProfileConformance):
+    way = "local"

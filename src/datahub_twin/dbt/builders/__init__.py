@@ -17,7 +17,7 @@ def builder_for(method: Method, project: "DbtProject", shadow: Shadow) -> ModelB
     """`method` is one that `methods_for` gave for this shadow."""
     match method:
         case Method.REPLAY:
-            return ReplayBuilder(project, shadow, project.worker, {})
+            return ReplayBuilder(project, shadow)
         case Method.COMPILED:
             return CompiledBuilder(project, shadow, project.worker)
         case Method.PROGRAM:

@@ -12,7 +12,7 @@ from datahub_twin.errors import DbtError
 from datahub_twin.names import RelationName
 from datahub_twin.project.methods import CannotReplay
 from datahub_twin.project.model import Compiled, DataTest, Node, OtherCheck
-from datahub_twin.project.protocol import CheckStatus, OnlyInFull, status_of
+from datahub_twin.project.protocol import CheckStatus, OnlyInFull, Watch, status_of
 from datahub_twin.runners.beside.statements import one_query
 from datahub_twin.runners.protocol import Answer, Compiling, Refused, RelationKind, Shadow, StatementError
 
@@ -30,6 +30,7 @@ class CompiledBuilder:
         self._compiling = cast(Compiling, shadow)
         self._compiling.adopt(project.profile.output)
         self.role = shadow.dbt_role(project.profile.output)
+        self.watch: Watch | None = None
         self._hooks = hooks or LeftOutHooks()
 
     @property
@@ -78,6 +79,12 @@ class CompiledBuilder:
     def run_tests(self, tests: Sequence[DataTest]) -> Mapping[str, CheckStatus]:
         return {test.id: self._run_test(test) for test in tests}
 
+    def query_of(self, test: DataTest) -> str | None:
+        try:
+            return str(self._call("test_query", test.id))
+        except StatementError:
+            return None
+
     def statements(self, model: Node, compiled: Compiled) -> list[str]:
         return [compiled.sql]
 
@@ -85,7 +92,9 @@ class CompiledBuilder:
         self._project.remember(compiled)
 
     def for_clone(self, shadow: Shadow) -> "CompiledBuilder":
-        return CompiledBuilder(self._project, shadow, self._project.new_worker(), self._hooks)
+        clone = CompiledBuilder(self._project, shadow, self._project.new_worker(), self._hooks)
+        clone.watch = self.watch
+        return clone
 
     def recipe(self, model: Node, *, full_refresh: bool = True) -> Recipe:
         recipe: Recipe = self._call("recipe", model.id, full_refresh)
@@ -134,12 +143,15 @@ class CompiledBuilder:
 
     def _run_test(self, test: DataTest) -> CheckStatus:
         try:
-            _, warns, fails = self._compiling.ask(self._call("test_query", test.id)).rows[0]
+            query = self._call("test_query", test.id)
+            self._show([query], None)
+            _, warns, fails = self._compiling.ask(query).rows[0]
         except StatementError:
             return "error"
         return status_of(test, warns=warns, fails=fails)
 
     def _finish(self, model: Node, recipe: Recipe, query: str, kind: RelationKind) -> None:
+        self._show([query], model)
         self._compiling.materialise(model.relation, query, kind)
         for index in range(recipe.post_hooks):
             self._hook(model.id, "post_hook", index, model)
@@ -151,6 +163,7 @@ class CompiledBuilder:
         sql = None
         try:
             sql = self._call("hook", node_id, when, index, run=run)
+            self._show([sql], model)
             run(sql)
         except Refused as refusal:
             kind = when.replace("_", "-")
@@ -164,11 +177,23 @@ class CompiledBuilder:
         return frozenset((*self._shadow.relations(), *(node.relation for node in self._project.contents.nodes)))
 
     def _call(self, *request: Any, run: Callable[[str], Answer] | None = None) -> Any:
-        send = run or self._compiling.ask
+        send, sent = run or self._compiling.ask, []
+
+        def execute(sql: str, is_lookup: bool) -> Answer:
+            if not is_lookup:
+                sent.append(sql)
+            return send(sql)
+
         try:
-            return self._worker.call("beside", *request, execute=lambda sql, _: send(sql), listing=self._listing)
+            return self._worker.call("beside", *request, execute=execute, listing=self._listing)
         except CannotReplay as reason:
             raise Refused(str(reason)) from None
+        finally:
+            self._show(sent, None)
+
+    def _show(self, statements: Sequence[str], model: Node | None) -> None:
+        if self.watch:
+            self.watch(statements, model.relation if model else None)
 
     def _listing(self, database: str | None, schema: str) -> dict[str, bool]:
         return {

@@ -62,6 +62,9 @@ class ProgramBuilder:
         results = self._run(["test"], tests)
         return {test.id: _STATUSES.get(results[test.id].status, "error") for test in tests if test.id in results}
 
+    def query_of(self, test: DataTest) -> None:
+        """The program keeps it to itself."""
+
     def statements(self, model: Node, compiled: Compiled) -> list[str]:
         selector = self._project.run_settings.selectors[model.id]
         return [f"-- dbt {' '.join(_FULL_BUILD[model.kind])} --select {selector}\n{compiled.sql}"]

@@ -67,6 +67,7 @@ whole group may be lost, and the sum of one that remains may differ. Nothing rea
     >>> model.shape.keys
     ((('cust',), True),)
 
-Four modules had no part in this. `branches` keeps the branches of a union apart, and `rewrites` compares two versions
-of what a macro wrote. `syntax` refuses SQL that is not modelled, and `unmodelled` says which columns it could read.
+Five modules had no part in this. `branches` keeps the branches of a union apart, `pivots` reads PIVOT and UNPIVOT, and
+`rewrites` compares two versions of what a macro wrote. `syntax` refuses SQL that is not modelled, and `unmodelled` says
+which columns it could read.
 """

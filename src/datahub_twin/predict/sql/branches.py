@@ -76,4 +76,4 @@ def _wanted(term: exp.Expr) -> set[str | None]:
 
 
 def _is_plain_text(kind: exp.DataType) -> bool:
-    return kind.is_type("text", "varchar") and not kind.expressions
+    return kind.is_type(exp.DType.TEXT, exp.DType.VARCHAR) and not kind.expressions

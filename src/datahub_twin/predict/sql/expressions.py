@@ -50,7 +50,7 @@ def evaluate(node: exp.Expr, scope: QueryScope) -> Value:
         return _column(node, scope)
     if text := label(node):
         return scope.statement.value(Vertex(), frozenset())._replace(label=text)
-    if isinstance(node, exp.Cast):
+    if isinstance(node, exp.Cast) and not node.args.get("format"):
         return _cast(node, scope)
     if isinstance(node, exp.Exists):
         rows = scope.statement.query(node.this, scope).rows

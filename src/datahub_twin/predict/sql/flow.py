@@ -77,6 +77,8 @@ def keep(*harms: Harm) -> dict[Harm, tuple[Harm, ...]]:
 SAME = keep(*Harm)
 AMONG_OTHERS = SAME | turn((Harm.EMPTIED,), Harm.NULLED)
 """For a column that gets only some of its values from this one."""
+MERGES = turn(VALUES, Harm.REPEATED) | turn((Harm.EMPTIED,), Harm.THINNED)
+"""Other values may split groups or merge them. A column that is null throughout can only merge them."""
 
 
 class Difference(NamedTuple):

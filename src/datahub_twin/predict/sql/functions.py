@@ -34,7 +34,8 @@ _AGGREGATES = (exp.AggFunc, exp.JSONArrayAgg, exp.JSONObjectAgg, exp.WithinGroup
 _AGGREGATE_NAMES = re.compile(r"\w+_agg|every|bit_(and|or|xor)|xmlagg", re.IGNORECASE)
 _SET_NAMES = re.compile(
     r"jsonb?_(array_elements|each)(_text)?|jsonb?_(object_keys|to_recordset|populate_recordset|path_query)"
-    r"|regexp_(matches|split_to_table)|string_to_table|generate_subscripts|unnest",
+    r"|regexp_(matches|split_to_table)|string_to_table|generate_subscripts|unnest"
+    r"|(strtok_)?split_to_table|stack|json_tuple",
     re.IGNORECASE,
 )
 _UNITS = re.compile(

@@ -8,6 +8,7 @@ from sqlglot import exp
 from datahub_twin.predict.sql.conditions import FILTERS, Condition
 from datahub_twin.predict.sql.expressions import ANY_VALUE, WRONG_TYPE, evaluate
 from datahub_twin.predict.sql.flow import MEMBERS, OTHER_VALUES, SAME, VALUES, Harm, Vertex, keep, turn
+from datahub_twin.predict.sql.pivots import pivoted
 from datahub_twin.predict.sql.rowsets import Field, Rowset, UniqueKey, Unsupported, WholeAsset, either, fields_named
 from datahub_twin.predict.sql.scopes import QueryScope
 
@@ -28,6 +29,14 @@ def _source(node: exp.Expr, scope: QueryScope) -> Rowset:
     if joins := node.args.pop("joins", None):
         # sqlglot hangs joins in parentheses, as stored views often have them, on their first table.
         return joined(node, joins, scope)
+    rowset = _entry(node, scope)
+    for pivot in node.args.get("pivots") or ():
+        rowset = pivoted(rowset, pivot, scope)
+    return rowset
+
+
+def _entry(node: exp.Expr, scope: QueryScope) -> Rowset:
+    """A table, a subquery or a table function, under its alias."""
     inner = node.this if isinstance(node, exp.Subquery | exp.Lateral | exp.Table) else node
     alias = node.args.get("alias")
     name = node.alias or None

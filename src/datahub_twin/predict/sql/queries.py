@@ -18,6 +18,8 @@ _NAMED_BY_THE_FIRST = SAME | turn((Harm.RENAMED,))
 
 def query(node: exp.Expr, scope: QueryScope) -> Rowset:
     """Wire a query into the statement's graph. `scope` is the one around it."""
+    if node.args.get("pivots"):
+        raise Unsupported("PIVOT outside a FROM")
     if tables := node.args.get("with_"):
         for table in tables.expressions:
             scope = replace(scope, ctes={**scope.ctes, table.alias: _common_table(table, tables.recursive, scope)})

@@ -7,14 +7,11 @@ from sqlglot import exp
 
 from datahub_twin.predict.sql import functions
 from datahub_twin.predict.sql.conditions import filtered
-from datahub_twin.predict.sql.expressions import SORTED_BY, evaluate
-from datahub_twin.predict.sql.flow import COUNTS, MEMBERS, ROWS, SAME, VALUES, Harm, Vertex, keep, turn
+from datahub_twin.predict.sql.expressions import SORTED_BY, WRONG_TYPE, evaluate
+from datahub_twin.predict.sql.flow import COUNTS, MEMBERS, MERGES, ROWS, SAME, VALUES, Harm, Vertex, keep, turn
 from datahub_twin.predict.sql.joins import EXPANDS, joined
 from datahub_twin.predict.sql.rowsets import Field, Rowset, UniqueKey, Unsupported, Value, fields_named
 from datahub_twin.predict.sql.scopes import QueryScope
-
-_MERGES = turn(VALUES, Harm.REPEATED) | turn((Harm.EMPTIED,), Harm.THINNED)
-"""Other values may split groups or merge them. A column that is null throughout can only merge them."""
 
 
 def select(node: exp.Select, outer: QueryScope) -> Rowset:
@@ -50,6 +47,9 @@ def select(node: exp.Select, outer: QueryScope) -> Rowset:
         rowset = filtered(rowset, qualify.this, scope.within("QUALIFY"))
 
     fields = tuple(field for _, field in entries)
+    if node.args.get("kind") == "VALUE":
+        # BigQuery's rows are then the one value, and their columns are its fields.
+        fields = tuple(field._replace(name=None) for field in fields)
     result = replace(rowset, fields=fields).with_keys((*rowset.keys, *scope.numberings))
     for call in (part for item in node.expressions for part in _own_parts(item) if functions.returns_rows(part)):
         expanded = (
@@ -70,14 +70,16 @@ def distinct(rowset: Rowset, clause: str) -> Rowset:
     """Apply DISTINCT: repeated rows stop here, and every column has a say in which rows there are."""
     rows = Vertex().take(rowset.rows, keep(*MEMBERS))
     for field in rowset.fields:
-        rows.take(field.value.vertex, _MERGES, clause)
+        rows.take(field.value.vertex, MERGES, clause)
     whole = UniqueKey(frozenset(field.value.id for field in rowset.listed), True)
     return replace(rowset, rows=rows).with_keys((*rowset.keys, whole) if rowset.listed else ())
 
 
 def sort_values(node: exp.Expr, result: Rowset, scope: QueryScope) -> list[Value]:
-    order = node.args.get("order")
-    return [_output(part.this, result, scope.within("ORDER BY")) for part in order.expressions] if order else []
+    terms = [part.this for part in order.expressions] if (order := node.args.get("order")) else []
+    if any(isinstance(term, exp.Var) and term.name.upper() == "ALL" for term in terms):
+        return [field.value for field in result.fields]
+    return [_output(term, result, scope.within("ORDER BY")) for term in terms]
 
 
 def limited(node: exp.Expr, rowset: Rowset, order: Sequence[Value], scope: QueryScope) -> Rowset:
@@ -107,10 +109,7 @@ def _fields(item: exp.Expr, scope: QueryScope) -> Iterator[Field]:
     if not isinstance(star, exp.Star):
         yield Field(output_name(item), scope.statement.entry(item, evaluate(item, scope)))
         return
-    table = item.text("table")
-    fields = scope.fields_of(table) if table else [f for f in scope.rowset.fields if not f.hidden]
-    if table and not fields:
-        raise Unsupported(f"{table}.*")
+    fields = _starred(item, scope)
     for column in star.args.get("except_") or ():
         among = scope.fields_of(column.text("table")) or fields
         scope.statement.needs(scope.pick(column.name, among), "SELECT")
@@ -121,10 +120,29 @@ def _fields(item: exp.Expr, scope: QueryScope) -> Iterator[Field]:
             raise Unsupported("REPLACE of a column that is unknown")
         scope.statement.needs(namesakes[0].value, "SELECT")
         replaced[namesakes[0].name] = entry
+    renamed = {}
+    for entry in star.args.get("rename") or ():
+        if not (namesakes := fields_named(entry.this.name, fields)):
+            raise Unsupported("RENAME of a column that is unknown")
+        scope.statement.needs(namesakes[0].value, "SELECT")
+        renamed[namesakes[0].name] = entry.alias
     for field in fields:
         if scope.statement.stars_are_fixed:
             scope.statement.needs(field.value, "the view's stored *")
-        yield Field(field.name, evaluate(replaced[field.name], scope) if field.name in replaced else field.value)
+        value = evaluate(replaced[field.name], scope) if field.name in replaced else field.value
+        yield Field(renamed.get(field.name, field.name), value)
+
+
+def _starred(item: exp.Expr, scope: QueryScope) -> list[Field]:
+    """What `*`, `table.*` or `struct.*` stands for."""
+    if not isinstance(item, exp.Column) or not item.table:
+        return [field for field in scope.rowset.fields if not field.hidden]
+    if fields := scope.fields_of(item.table):
+        return fields
+    value, path = scope.lookup([part.name for part in item.parts[:-1]])
+    scope.statement.needs(value, "SELECT")
+    scope.statement.fails_on(value, WRONG_TYPE, "SELECT")
+    return [Field(None, scope.part(value, path))]
 
 
 def output_name(item: exp.Expr) -> str:
@@ -172,7 +190,7 @@ def _group(
             deciding = others
             keys.append(UniqueKey(keys[-1].ids - {value.id}, keys[-1].enforced and key.enforced))
         for cause, harms in causes:
-            rows.take(cause, _MERGES if key is None else turn(harms, Harm.REPEATED), "GROUP BY")
+            rows.take(cause, MERGES if key is None else turn(harms, Harm.REPEATED), "GROUP BY")
             members.take(cause, turn(harms, *MEMBERS), "GROUP BY")
     return [*keys, *(key for key in before.keys if key.ids <= deciding)] if plain else []
 
@@ -213,8 +231,6 @@ def _output(term: exp.Expr, result: Rowset, scope: QueryScope) -> Value:
     """A term of ORDER BY or DISTINCT ON, where the output's names and positions come first."""
     if term.is_int:
         return _by_position(term, result.fields, scope)
-    if isinstance(term, exp.Var) and term.name.upper() == "ALL":
-        raise Unsupported("ORDER BY ALL")
     if isinstance(term, exp.Column) and not term.table and fields_named(term.name, result.fields):
         return scope.statement.needs(scope.pick(term.name, result.fields), scope.clause)
     return evaluate(term, scope)
@@ -225,7 +241,7 @@ def _first_of_each(rowset: Rowset, picks: Sequence[Value], order: Sequence[Value
     rows = Vertex().take(rowset.rows, keep(*MEMBERS))
     choice = Vertex().take(rowset.rows, turn((*MEMBERS, Harm.REORDERED), Harm.ALTERED), "DISTINCT ON")
     for value in picks:
-        rows.take(value.vertex, _MERGES, "DISTINCT ON")
+        rows.take(value.vertex, MERGES, "DISTINCT ON")
     for value in (*picks, *order):
         choice.take(value.vertex, SORTED_BY, "DISTINCT ON")
     ids = frozenset(value.id for value in picks)

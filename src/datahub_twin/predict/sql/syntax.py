@@ -9,28 +9,38 @@ from datahub_twin.predict.sql.rowsets import Unsupported
 
 _ORDER = ("order", "limit", "offset")
 _CLAUSES = ("with_", "distinct", "from_", "joins", "laterals", "where", "group", "having", "qualify", "windows")
+_PAST = ("when", "version")
+_PIVOT_NAMING = ("columns", "identify_pivot_strings", "prefixed_pivot_columns", "pivot_column_naming")
 _UNDERSTOOD: Mapping[type[exp.Expr], tuple[str, ...]] = {
-    exp.Select: ("expressions", *_CLAUSES, *_ORDER, "hint", "locks"),
+    exp.Select: ("expressions", *_CLAUSES, *_ORDER, "hint", "locks", "kind"),
     exp.SetOperation: ("with_", "this", "expression", "distinct", "by_name", *_ORDER),
-    exp.Subquery: ("with_", "this", "alias", "joins", *_ORDER),
+    exp.Subquery: ("with_", "this", "alias", "joins", "pivots", *_ORDER),
     exp.With: ("expressions", "recursive"),
     exp.CTE: ("this", "alias", "materialized"),
-    exp.Table: ("this", "db", "catalog", "alias", "joins", "only", "ordinality", "rows_from", "hints"),
+    exp.Table: (
+        "this",
+        "db",
+        "catalog",
+        "alias",
+        "joins",
+        "pivots",
+        "only",
+        "ordinality",
+        "rows_from",
+        "hints",
+        *_PAST,
+    ),
+    exp.Pivot: ("expressions", "fields", "unpivot", "include_nulls", "default_on_null", "alias", *_PIVOT_NAMING),
     exp.Join: ("this", "on", "using", "side", "kind", "method", "hint"),
     exp.Group: ("expressions", "grouping_sets", "cube", "rollup", "all"),
     exp.Ordered: ("this", "desc", "nulls_first"),
     exp.Column: ("this", "table", "db", "catalog"),
-    exp.Star: ("except_", "replace"),
+    exp.Star: ("except_", "replace", "rename"),
     exp.Exists: ("this",),
-    exp.Cast: ("this", "to", "safe", "requires_string", "null_on_text_overflow", "probe_date_format"),
+    exp.Cast: ("this", "to", "format", "safe", "requires_string", "null_on_text_overflow", "probe_date_format"),
 }
 """By the nodes that are read part by part, the parts that are read or mean nothing. Of any other node, all are read."""
-_NAMES = {
-    "pivots": "PIVOT or TABLESAMPLE",
-    "sample": "PIVOT or TABLESAMPLE",
-    "rename": "* with RENAME or ILIKE",
-    "ilike": "* with RENAME or ILIKE",
-}
+_NAMES = {"pivots": "PIVOT of a join", "sample": "TABLESAMPLE", "ilike": "* with ILIKE", "match_condition": "ASOF JOIN"}
 
 
 def require_understood(query: exp.Expr) -> None:
@@ -38,7 +48,7 @@ def require_understood(query: exp.Expr) -> None:
     for node in query.walk():
         if isinstance(node, exp.PositionalColumn):
             raise Unsupported("a column named by its position")
-        if isinstance(node, exp.Pivot | exp.Summarize | exp.Describe):
+        if isinstance(node, exp.Summarize | exp.Describe) or (isinstance(node, exp.Pivot) and node.arg_key != "pivots"):
             raise Unsupported(node.key.upper())
         if isinstance(node, exp.Predicate) and isinstance(node.this, exp.Star):
             raise Unsupported("* with a pattern")

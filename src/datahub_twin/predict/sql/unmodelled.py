@@ -9,7 +9,7 @@ from datahub_twin.predict.sql import functions
 from datahub_twin.predict.sql.analysis import parse
 from datahub_twin.predict.sql.rowsets import Unsupported
 
-_READS_ONLY_WHAT_IT_NAMES = (
+READS_ONLY_WHAT_IT_NAMES = (
     *(exp.Select, exp.Subquery, exp.SetOperation, exp.With, exp.CTE, exp.Values, exp.Distinct),
     *(exp.From, exp.Table, exp.TableAlias, exp.TableSample, exp.Join, exp.Lateral, exp.Connect, exp.Prior),
     *(exp.Where, exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Having, exp.Qualify),
@@ -35,7 +35,7 @@ class UnmodelledSql:
             queries = parse(texts, dialect)
         except Unsupported:
             queries = ()
-        self.hides_its_tables = not queries or any(_hides_a_table(node) for query in queries for node in query.walk())
+        self.hides_its_tables = not queries or any(hides_a_table(node) for query in queries for node in query.walk())
         """Whether any word in it may be a table that it reads."""
         # An escape, as in U&"d\0061ta", spells a name with other letters.
         self._reads_all = 'u&"' in text.casefold() or (any(map(_reads_unnamed, queries)) if queries else "*" in text)
@@ -48,7 +48,7 @@ class UnmodelledSql:
         return self._reads_all or self.names(column) or bool(self.hides_its_tables and table and self.names(table))
 
 
-def _hides_a_table(node: exp.Expr) -> bool:
+def hides_a_table(node: exp.Expr) -> bool:
     # sqlglot reads `with a as (table orders)` as a column named `table`.
     return functions.may_run_its_text(node) or (isinstance(node, exp.Column) and node.name.casefold() == "table")
 
@@ -59,7 +59,7 @@ def _reads_unnamed(query: exp.Expr) -> bool:
 
 
 def _names_what_it_reads(node: exp.Expr, tables: set[str]) -> bool:
-    if isinstance(node, exp.Columns) or _hides_a_table(node):
+    if isinstance(node, exp.Columns) or hides_a_table(node):
         return False
     if isinstance(node, exp.Star):
         return isinstance(node.parent, exp.Count)
@@ -70,4 +70,4 @@ def _names_what_it_reads(node: exp.Expr, tables: set[str]) -> bool:
         return not node.columns
     if isinstance(node, exp.Join):
         return node.method != "NATURAL"
-    return isinstance(node, _READS_ONLY_WHAT_IT_NAMES)
+    return isinstance(node, READS_ONLY_WHAT_IT_NAMES)

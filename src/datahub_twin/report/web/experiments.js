@@ -1,4 +1,4 @@
-// The list of experiments, and the one that is picked.
+// The list of experiments.
 
 const holds = (experiment) => experiment.state !== "lapsed";
 const byMost = (...measures) => (a, b) => measures.reduce((order, measure) => order || measure(b) - measure(a), 0);
@@ -10,88 +10,45 @@ const ORDERS = {
 };
 const STATES = { lapsed: "lapsed", newer: "newer than the ranking" };
 
-function experimentEntry(experiment, current, onclick) {
-  const { kind, parameters, target, verdict, damaged, missed } = experiment;
-  const facts = [damaged > 0 && `${number(damaged)} damaged`, missed > 0 && `${number(missed)} missed`].filter(Boolean).join(", ");
-  const line = el("span.line", {}, el("span.muted", {}, [kind, parameters, facts].filter(Boolean).join(" · ")), holds(experiment) ? badge(verdict) : badge("lapsed"));
-  return el("li", {}, el("button", { "aria-current": current, title: `${kind} ${target}`, onclick }, el("span.name", {}, el("bdi", {}, target)), line));
-}
+const MOST_ASSETS_SEARCHED = 20;
 
-function predictorChoice(detail, chosen, redraw) {
-  const option = ([predictor, [hits, missed, falseAlarms, precision, recall]]) => {
-    const input = el("input", { type: "radio", name: "predictor", checked: predictor === chosen ? "" : null, "data-keep": predictor });
-    input.onchange = () => redraw({ predictor });
-    const figures = el("span.muted.grade", { title: `${hits} hit, ${missed} missed, ${falseAlarms} false` }, `precision ${percent(precision)}, recall ${percent(recall)}`);
-    return el("label", {}, input, el("span.name", {}, predictor), predictor === index.catalogPredictor && el("span.muted", {}, " (the catalog)"), figures);
-  };
-  return el("div.predictors", { role: "radiogroup", "aria-label": "Predictor" }, Object.entries(detail.grades).map(option));
-}
-
-function outcomeTable(nodes, options) {
-  const body = el("tbody");
-  const row = ({ id, mark, outcome, happened }) =>
-    el("tr", {}, el("th.name", { scope: "row" }, names[id]), el("td", {}, badge(mark, MARKS[mark][0])), el("td", {}, outcome), el("td", {}, happened), el("td.links", {}, datahubLink(id)));
-  const pages = pager(50, "asset", (shown) => fill(body, shown.map(row)));
-  pages.show([...nodes.values()]);
-  const head = el("tr", {}, ["Asset", "Grade", "Outcome", "What happened"].map((title) => el("th", { scope: "col" }, title)), el("td"));
-  const attributes = { open: options.table ? "" : null, ontoggle: (event) => (options.table = event.target.open) };
-  return el("details", attributes, el("summary", {}, "Every outcome, as a table"), scroller("Outcomes", el("table", {}, el("thead", {}, head), body), pages.element));
-}
-
-function experimentHead(experiment, detail) {
-  const { title, kind, target, parameters, verdict, state } = experiment;
-  const named = (ids) => listed(ids.map((id) => names[id]), 4);
-  const fault = [`${kind} `, el("span.name", {}, target), parameters && ` (${parameters})`];
-  const sentences = [
-    VERDICTS[verdict],
-    detail.detail && `${capital(detail.detail).replace(/\.$/, "")}.`,
-    detail.caughtBy.length > 0 && `Tests: ${listed(detail.caughtBy, 3)}.`,
-    detail.atRisk.length > 0 && `Consumers at risk: ${named(detail.atRisk)}.`,
-  ];
-  return [
-    el("h3", { tabindex: -1 }, title && `${title}: `, fault),
-    el("p", {}, badge(verdict), " ", state === "newer" && [badge("unobserved", STATES.newer), " "], sentences.filter(Boolean).join(" ")),
-    state === "lapsed" && el("p.warning", {}, `This evidence has lapsed. Changed since: ${named(detail.lapsedBy)}.`),
-  ];
-}
-
-function drawExperiment(panel, experiment, detail, options) {
-  const redraw = (change) => {
-    const kept = document.activeElement.dataset.keep;
-    drawExperiment(panel, experiment, detail, Object.assign(options, change));
-    [...panel.querySelectorAll("input")].find((input) => input.dataset.keep === kept)?.focus();
-  };
-  const [order, atRisk] = [Object.keys(MARKS), new Set(detail.atRisk)];
-  const marked = detail.observed.map((seen) => ({ ...seen, mark: markOf(seen, options.predictor), atRisk: atRisk.has(seen.id) }));
-  marked.sort((a, b) => order.indexOf(a.mark) - order.indexOf(b.mark));
-  const nodes = new Map(marked.filter(({ id }) => id !== experiment.asset).map((node) => [node.id, node]));
-  const graph = nodes.size > 0 && graphView(experiment, nodes, options, redraw);
-  fill(
-    panel,
-    experimentHead(experiment, detail),
-    graph && [predictorChoice(detail, options.predictor, redraw), graph.elements, outcomeTable(nodes, options)],
-    el("p.muted", {}, `Ran ${detail.at}, on ${detail.rows}. Again: `, el("code.command", {}, detail.replay)),
-    detail.notes.map((note) => el("p.note", {}, note)),
+function experimentEntry(experiment, current) {
+  const { key, target, verdict, damaged, missed } = experiment;
+  const facts = [`${number(damaged)} damaged`, missed > 0 && `${number(missed)} missed`].filter(Boolean).join(", ");
+  const onclick = () => go(addressOf("experiment", key), { scroll: false });
+  return el(
+    "li",
+    {},
+    el(
+      "button",
+      { "aria-current": current, title: `${experiment.kind} ${target}`, onclick },
+      el("span.name", {}, el("bdi", {}, target)),
+      el("span.fault-kind", {}, faultText(experiment)),
+      el("span.line", {}, el("span.muted", {}, facts), holds(experiment) ? badge(verdict) : badge("lapsed")),
+    ),
   );
-  if (graph) graph.settle();
 }
 
-/** Returns a function that opens an experiment by its key. */
+/** The experiments that reach an asset whose name fits the search, unless it fits too many. */
+async function experimentsReaching(box) {
+  const matches = matcher(box);
+  const named = box.value.trim() ? [...assets.values()].filter(({ id }) => matches(names[id].toLowerCase())) : [];
+  const answers = await Promise.all(named.length > MOST_ASSETS_SEARCHED ? [] : named.map(answersOf));
+  return new Set(answers.flatMap(({ threats }) => threats.map((threat) => threat.experiment)));
+}
+
+/** Returns a function that opens an experiment by its key, or the first in the list without one. */
 function experimentsView(root) {
   if (!experiments.length) {
     fill(root, emptyCard("No experiment has run.", "twin sweep"));
     return async () => {};
   }
   let [current, listedNow] = [null, []];
-  const options = { predictor: index.catalogPredictor, everything: false, table: false };
+  const options = { predictor: null, everything: false, table: false };
   const [list, panel, sortedBy] = [el("ul"), el("div.detail"), {}];
   const texts = experiments.map((e) => `${e.kind} ${e.target} ${e.parameters} ${e.title ?? ""}`.toLowerCase());
-  const pages = pager(8, "experiment", (shown) => {
-    const onclick = (experiment) => () => {
-      history.replaceState(null, "", addressOf("experiment", experiment.key));
-      pick(experiment);
-    };
-    fill(list, (listedNow = shown).map((experiment) => experimentEntry(experiment, experiment === current, onclick(experiment))));
+  const pages = pager(isNarrow() ? 4 : 8, "experiment", (shown) => {
+    fill(list, (listedNow = shown).map((experiment) => experimentEntry(experiment, experiment === current)));
     arrowKeys(list, "button");
   });
 
@@ -99,14 +56,29 @@ function experimentsView(root) {
   Object.keys(VERDICTS).forEach((verdict) => tests.set(spaced(verdict), (e) => e.verdict === verdict && holds(e)));
   Object.entries(STATES).forEach(([state, text]) => tests.set(text, (e) => e.state === state));
   const present = [...tests].filter(([, test]) => experiments.some(test)).map(([text]) => [text, text]);
-  const search = searchBox("Search faults, tables and columns", update);
-  const result = choice("Result", present, update);
-  const order = choice("Order", Object.keys(ORDERS).map((text) => [text, text]), update);
+  const search = searchBox("Search faults, tables and victims", narrow);
+  const result = choice("Result", present, narrow);
+  const order = choice("Order", Object.keys(ORDERS).map((text) => [text, text]), narrow);
 
-  function update() {
+  /** Fill the list, and return all that belongs in it; or null if the search has changed meanwhile. */
+  async function update() {
+    const query = search.value;
+    const reaching = await experimentsReaching(search);
+    if (query !== search.value) return null;
     const [matches, test] = [matcher(search), tests.get(result.value)];
     sortedBy[order.value] ??= [...experiments].sort(ORDERS[order.value]);
-    pages.show(sortedBy[order.value].filter((e) => test(e) && matches(texts[e.position])));
+    const found = sortedBy[order.value].filter((e) => test(e) && (reaching.has(e) || matches(texts[e.position])));
+    pages.show(found);
+    return found;
+  }
+
+  /** What is on show must be among what was searched for. */
+  async function narrow() {
+    const found = await update();
+    if (!found || found.includes(current)) return;
+    [current, picked.experiment] = [null, undefined];
+    if (found.length) return go(addressOf("experiment", found[0].key), { scroll: false, replace: true });
+    fill(panel, el("p.empty", {}, "No experiment fits."));
   }
 
   async function pick(experiment) {
@@ -120,23 +92,20 @@ function experimentsView(root) {
   }
 
   fill(root, el("div.card", {}, el("div.picker.across", {}, el("div.controls", {}, search, result, order, pages.element), list), panel));
-  update();
-  pick(listedNow[0]);
+  const filled = update();
 
   return async (key) => {
-    const experiment = experiments.find((e) => e.key === key);
+    const experiment = key ? experiments.find((e) => e.key === key) : (await filled)[0];
+    await filled;
     if (!experiment) {
       current = null;
-      fill(panel, el("p.empty", {}, "This report does not hold that experiment."));
-    } else {
-      if (!pages.reveal(experiment)) {
-        [search.value, result.selectedIndex] = ["", 0];
-        update();
-        pages.reveal(experiment);
-      }
-      await pick(experiment);
+      return fill(panel, el("p.empty", {}, "This report does not hold that experiment."));
     }
-    root.closest("section").scrollIntoView();
-    panel.querySelector("h3")?.focus({ preventScroll: true });
+    if (!listedNow.includes(experiment) && !pages.reveal(experiment)) {
+      [search.value, result.selectedIndex] = ["", 0];
+      await update();
+      pages.reveal(experiment);
+    }
+    await pick(experiment);
   };
 }

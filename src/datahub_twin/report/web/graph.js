@@ -1,9 +1,17 @@
-// One experiment on the lineage graph, against one predictor.
+// One experiment on the lineage graph: its damage, or one predictor's grade.
 
 const MOST_NODES = 120;
+const FEW_NODES = 24;
 const LONGEST_LINE = 120;
-const LEAST_READABLE_ZOOM = 0.8;
+const LEAST_READABLE_ZOOM = 0.65;
+const DAMAGE = ["failed", "blocked", "changed"];
+const OUTCOMES = [...DAMAGE, "unobserved", "unchanged"];
+const GRADES = ["missed", "hit", "false", "quiet", "unobserved"];
 const MARKS = {
+  failed: ["failed", "its build or query raises an error"],
+  blocked: ["blocked", "an input failed, so it cannot be built"],
+  changed: ["changed", "it builds, and its data differs"],
+  unchanged: ["unchanged", "it comes out as without the fault"],
   missed: ["missed", "damaged, but not predicted"],
   hit: ["hit", "predicted, and damaged"],
   false: ["false alarm", "predicted, but unchanged"],
@@ -11,15 +19,16 @@ const MARKS = {
   unobserved: ["unobserved", "Twin cannot tell, so it counts on neither side"],
 };
 
-function markOf(seen, predictor) {
+function gradeOf(seen, predictor) {
   const graded = { h: "hit", m: "missed", f: "false" }[seen.marks[index.predictors.indexOf(predictor)]];
   return graded ?? (seen.outcome === "unobserved" ? "unobserved" : "quiet");
 }
 
-/** The catalog's edges among an experiment's assets, and those along which damage really travelled. */
-function edgesOf(origin, nodes) {
+/** The catalog's edges among an experiment's assets, and those along which damage really travelled. The origin stands for the tables that stall with it. */
+function edgesOf(origin, nodes, { missing, stalled }) {
+  const lacking = new Set(missing.map(({ from, to }) => `${from} ${to}`));
   const edges = new Map();
-  const children = (id) => (index.children[id] ?? []).filter((child) => nodes.has(child));
+  const children = (id) => [id, ...(id === origin ? stalled : [])].flatMap((each) => index.children[each] ?? []).filter((child) => nodes.has(child));
   for (const from of [origin, ...nodes.keys()]) children(from).forEach((to) => edges.set(`${from} ${to}`, { from, to }));
   // The catalog may know the same dependency by way of an ephemeral model, which cannot be observed.
   const wayTo = (from, to, seen = new Set()) => {
@@ -32,11 +41,14 @@ function edgesOf(origin, nodes) {
     return null;
   };
   for (const { id, via, mark } of nodes.values()) {
-    for (const from of via.filter((upstream) => upstream === origin || nodes.has(upstream))) {
+    for (const from of via.map((upstream) => (stalled.includes(upstream) ? origin : upstream)).filter((upstream) => upstream === origin || nodes.has(upstream))) {
       const key = `${from} ${id}`;
       const way = edges.has(key) ? [edges.get(key)] : wayTo(from, id);
       if (!way) edges.set(key, { from, to: id, uncatalogued: true });
-      for (const edge of way ?? [edges.get(key)]) edge.tone = mark === "missed" ? "unforeseen" : (edge.tone ?? "carried");
+      for (const edge of way ?? [edges.get(key)]) {
+        edge.tone = mark === "hit" ? (edge.tone ?? "foreseen") : "harmful";
+        edge.uncatalogued ||= lacking.has(key);
+      }
     }
   }
   return [...edges.values()];
@@ -50,7 +62,10 @@ function chosenNodes(origin, nodes, edges, everything) {
     usable.forEach(({ from, to }) => (below.get(from) ?? below.set(from, []).get(from)).push(to));
     for (const id of parent.keys()) (below.get(id) ?? []).forEach((child) => parent.has(child) || parent.set(child, id));
   }
-  const wanted = [...nodes.values()].filter((node) => everything || node.atRisk || node.marks !== "---");
+  const judged = [...nodes.values()].filter((node) => everything || node.mark === "false" || DAMAGE.includes(node.outcome));
+  // What is only at risk is named above the graph, and must not push a victim out of the frame.
+  const atRisk = [...nodes.values()].filter((node) => node.atRisk && node.outcome === "unobserved" && !everything);
+  const wanted = judged.length + atRisk.length > FEW_NODES && judged.length ? judged : [...judged, ...atRisk];
   const chosen = new Set([origin]);
   for (const node of wanted) {
     if (chosen.size >= MOST_NODES) return { chosen, left: wanted.filter(({ id }) => !chosen.has(id)).length };
@@ -69,8 +84,10 @@ function sizeOf({ short, group }, word = "unobserved") {
     return Math.ceil(ruler.measureText(text).width);
   };
   const [length, least] = [measure(short, "600 12px"), Math.min(measure(subtitle(word, group), "10.5px"), 1.5 * LONGEST_LINE)];
-  const wraps = length > LONGEST_LINE;
-  return { width: 38 + Math.max(least, wraps ? Math.min(0.68 * length, 1.5 * LONGEST_LINE) : length), height: wraps ? 50 : 36 };
+  if (length <= LONGEST_LINE) return { width: 38 + Math.max(least, length), height: 36 };
+  const pieces = short.split(/(?<= )/).flatMap((part) => part.split(AFTER_SEPARATOR));
+  const longerLine = (cut) => Math.max(...[pieces.slice(0, cut), pieces.slice(cut)].map((line) => measure(line.join(""), "600 12px")));
+  return { width: 38 + Math.max(least, Math.min(...pieces.map((_, cut) => longerLine(cut)), 1.5 * LONGEST_LINE)), height: 50 };
 }
 
 /** Each name in two parts: a consumer's kind, or a table's schema where two tables need it; and the rest. */
@@ -100,9 +117,9 @@ function nodeButton({ id, mark, outcome, atRisk }, box, { short, group }, fault)
 }
 
 /** `nodes` are the observations by id, each with its `mark`, the most telling first. */
-function graphView(experiment, nodes, options, redraw) {
+function graphView(experiment, nodes, detail, options, redraw) {
   const origin = experiment.asset;
-  const allEdges = edgesOf(origin, nodes);
+  const allEdges = edgesOf(origin, nodes, detail);
   const { chosen, left } = chosenNodes(origin, nodes, allEdges, options.everything);
   const edges = allEdges.filter(({ from, to }) => chosen.has(from) && chosen.has(to)).sort((a, b) => !b.tone - !a.tone);
   const captions = captionsOf([...chosen]);
@@ -110,15 +127,15 @@ function graphView(experiment, nodes, options, redraw) {
   const sizes = new Map([...captions].map(([id, caption]) => [id, sizeOf(caption, faultAt(id))]));
   const { width, height, boxes, paths } = layOut(sizes, edges);
   const lines = edges.map((edge, n) => el(`path.${edge.tone ?? ""}.${edge.uncatalogued ? "uncatalogued" : ""}`, { d: paths[n] }));
-  const inspector = el("p.inspector.muted", { role: "status" }, "Select an asset to see what happened to it; the arrow keys move between them. Coloured lines carried the damage, and dashed ones are not in the catalog.");
+  const inspector = el("p.inspector.muted", { role: "status" }, "Select an asset to see what happened to it. Coloured lines carried the damage; the catalog lacks the dashed ones.");
 
   const buttons = [...chosen].map((id) => {
     const node = nodes.get(id) ?? { id, mark: "fault" };
     const button = nodeButton(node, boxes.get(id), captions.get(id), faultAt(id));
     const light = (on) => edges.forEach((edge, n) => lines[n].classList.toggle("lit", on && (edge.from === id || edge.to === id)));
     const inspect = () => {
-      const story = id === origin ? "The fault was applied here." : `${capital(node.outcome)}: ${MARKS[node.mark][1]}. ${node.happened}`;
-      fill(inspector, el("span.name", {}, names[id]), ` ${story} `, datahubLink(id));
+      const told = id === origin ? "The fault was applied here." : [`${capital(node.outcome)}: ${MARKS[node.mark][1]}. `, story(node)];
+      fill(inspector, nameLink(id), " ", told, " ", datahubLink(id));
       light(true);
     };
     Object.assign(button, { onfocus: inspect, onclick: inspect, onmouseenter: () => light(true) });
@@ -146,18 +163,20 @@ function graphView(experiment, nodes, options, redraw) {
   const toolbar = el(
     "div.toolbar",
     {},
-    el("span.legend", {}, Object.entries(MARKS).map(([mark, [word, meaning]]) => el(`span.badge.${mark}`, { title: meaning }, `${word} ${number(tally(mark))}`))),
+    el("span.legend", {}, (options.predictor ? GRADES : OUTCOMES).filter(tally).map((mark) => el(`span.badge.${mark}`, { title: MARKS[mark][1] }, `${MARKS[mark][0]} ${number(tally(mark))}`))),
     el("label", {}, toggle, " All below the fault"),
     button("−", "Zoom out", () => zoomTo(zoom / 1.25)),
     button("+", "Zoom in", () => zoomTo(zoom * 1.25)),
     button("Fit", "Fit the graph", () => zoomTo(fitting())),
   );
-  const cutShort = left > 0 && el("p.note", {}, `The graph leaves out ${counted(left, "asset")}, and shows misses first. The table below lists all.`);
+  const cutShort = left > 0 && el("p.note", {}, `The graph leaves out ${counted(left, "asset")}, and shows failures and misses first. The table below lists all.`);
+  const overflow = el("p.note", {}, "The graph is larger than its frame. Drag it, or press Fit.");
 
   /** Call once the elements are in the document. */
   const settle = () => {
     zoomTo(Math.max(fitting(), LEAST_READABLE_ZOOM));
+    overflow.hidden = fitting() >= LEAST_READABLE_ZOOM;
     stage.scrollTop = boxes.get(origin).y * zoom - stage.clientHeight / 2;
   };
-  return { elements: [toolbar, stage, cutShort, inspector], settle };
+  return { elements: [toolbar, inspector, stage, overflow, cutShort], settle };
 }

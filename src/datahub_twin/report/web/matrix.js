@@ -13,15 +13,15 @@ function matrixCell(tried, place) {
 }
 
 /** `rows` are pairs of a label and the experiments by kind. */
-function matrixTable(corner, kinds, rows) {
+function matrixTable(corner, kinds, rows, named) {
   const body = el("tbody");
-  const row = ([label, byKind]) => el("tr", {}, el("th.name", { scope: "row" }, label), kinds.map((kind) => matrixCell(byKind.get(kind), label)));
+  const row = ([label, byKind]) => el("tr", {}, el("th", { scope: "row" }, named(label)), kinds.map((kind) => matrixCell(byKind.get(kind), label)));
   const pages = pager(25, "column", (shown) => {
     fill(body, shown.map(row));
     arrowKeys(body, "a");
   });
   pages.show(rows);
-  const head = el("tr", {}, [corner, ...kinds].map((title) => el("th", { scope: "col" }, title)));
+  const head = el("tr", {}, [corner, ...kinds].map((title) => el("th", { scope: "col" }, breakable(title))));
   return el("div.scroll", { tabindex: -1 }, el("table.grid", {}, el("thead", {}, head), body), rows.length > 25 && pages.element);
 }
 
@@ -30,7 +30,7 @@ function drawMatrix(panel, id, kindsTried) {
   const tried = experimentsAt.get(id);
   const spelt = new Set(tried.map((e) => e.column));
   const folded = new Map(tried.map((e) => [e.column?.toLowerCase(), e.column]));
-  const columns = new Map(index.columns[id].map((name) => [spelt.has(name) ? name : (folded.get(name.toLowerCase()) ?? name), new Map()]));
+  const columns = new Map(assets.get(id).columns.map((name) => [spelt.has(name) ? name : (folded.get(name.toLowerCase()) ?? name), new Map()]));
   const whole = new Map();
   for (const experiment of tried) {
     const { column, kind } = experiment;
@@ -40,14 +40,14 @@ function drawMatrix(panel, id, kindsTried) {
   const [tableKinds, columnKinds] = [true, false].map((wanted) => kindsTried.filter((kind) => index.tableKinds.includes(kind) === wanted));
   fill(
     panel,
-    el("div.line", {}, el("h3", { tabindex: -1 }, el("span.name", {}, names[id])), datahubLink(id)),
-    columnKinds.length > 0 && matrixTable("Column", columnKinds, [...columns]),
-    tableKinds.length > 0 && matrixTable("Table", tableKinds, [["all of it", whole]]),
-    el("p.note", {}, "An empty cell is a fault that was not tried, or that does not fit the column. Each result opens its experiment."),
+    el("div.line", {}, el("h3", { tabindex: -1 }, nameLink(id)), datahubLink(id)),
+    columnKinds.length > 0 && matrixTable("Column", columnKinds, [...columns], (column) => nameLink(id, column, column)),
+    tableKinds.length > 0 && matrixTable("Table", tableKinds, [["all of it", whole]], (label) => nameLink(id, null, label)),
+    el("p.note", {}, "An empty cell is a fault that was not tried, or that does not fit the column. “Of 2” is the worse of two experiments with other parameters. Each result opens its experiment."),
   );
 }
 
-/** Returns a function that opens a table by its name. */
+/** Returns a function that opens a table by its name, or the first without one. */
 function matrixView(root) {
   if (!experiments.length) {
     fill(root, emptyCard("No experiment has run.", "twin sweep"));
@@ -63,13 +63,10 @@ function matrixView(root) {
   const entry = (table) => {
     const shares = el("span.shares", {}, table.counts.map((n, at) => n > 0 && el(`span.${NOTICED[at]}`, { style: `flex: ${n}` })));
     const words = el("span.line.muted", {}, table.counts.map((n, at) => `${number(n)} ${NOTICED[at]}`).join(", "));
-    const onclick = () => {
-      history.replaceState(null, "", addressOf("matrix", names[table.id]));
-      pick(table);
-    };
-    return el("li", {}, el("button", { "aria-current": table === current, onclick }, el("span.name", {}, names[table.id]), shares, words));
+    const onclick = () => go(addressOf("matrix", names[table.id]), { scroll: false });
+    return el("li", {}, el("button", { "aria-current": table === current, onclick }, el("span.name", {}, breakable(names[table.id])), shares, words));
   };
-  const pages = pager(7, "table", (shown) => {
+  const pages = pager(isNarrow() ? 4 : 7, "table", (shown) => {
     fill(list, (listedNow = shown).map(entry));
     arrowKeys(list, "button");
   });
@@ -88,19 +85,15 @@ function matrixView(root) {
 
   fill(root, el("div.card.split", {}, el("div.picker", {}, el("div.controls", {}, search), list, pages.element), panel));
   update();
-  pick(tables[0]);
 
   return (name) => {
-    const table = tables.find(({ id }) => names[id] === name);
-    if (table) {
+    const table = name ? tables.find(({ id }) => names[id] === name) : tables[0];
+    if (!table) return fill(panel, el("p.empty", {}, "This report holds no experiment on that table."));
+    if (!listedNow.includes(table) && !pages.reveal(table)) {
       search.value = "";
       update();
       pages.reveal(table);
-      pick(table);
-    } else {
-      fill(panel, el("p.empty", {}, "This report holds no experiment on that table."));
     }
-    root.closest("section").scrollIntoView();
-    panel.querySelector("h3")?.focus({ preventScroll: true });
+    pick(table);
   };
 }

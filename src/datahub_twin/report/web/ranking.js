@@ -1,7 +1,12 @@
 // The sortable ranking.
 
 const BASIS_SIGNS = { measured: "*", partly_measured: "+", inferred: "", unknown: "?" };
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
+const CONTEXTS = {
+  high: "the catalog knows much about it",
+  partial: "the catalog lacks some facts about it",
+  low: "the catalog knows little about it",
+  contradicted: "an experiment found damage here, or from here, that the catalog's lineage did not predict",
+};
 const meter = (share, ...text) => el("span.meter", {}, el("span.bar", { style: `--share: ${share}` }), text);
 
 function partCell([value, basis]) {
@@ -13,10 +18,10 @@ const RANKING_COLUMNS = [
   { title: "Rank", tag: "td.num", ascending: true, value: (s) => s.rank, cell: (s) => s.rank },
   { title: "Asset", tag: "th", ascending: true, value: (s) => names[s.id].toLowerCase(), cell: assetCell },
   { title: "Fragility", tag: "td.total", value: (s) => s.fragility, cell: (s) => meter(s.fragility / 100, s.fragility.toFixed(1)) },
-  ...index.parts.map((part, n) => ({ title: capital(part), tag: "td", value: (s) => s.parts[n][0], cell: (s) => partCell(s.parts[n]) })),
-  { title: "Victims", tag: "td.num", value: (s) => s.victims, cell: (s) => number(s.victims) },
-  { title: "Context", tag: "td.num", value: (s) => s.confidence[0], cell: (s) => s.confidence[0].toFixed(2) },
-  { title: "Evidence", tag: "td", ascending: true, value: (s) => s.verification, cell: (s) => badge(s.verification) },
+  ...index.parts.map((part, n) => ({ title: capital(part), tag: "td.wide", value: (s) => s.parts[n][0], cell: (s) => partCell(s.parts[n]) })),
+  { title: "Victims", tag: "td.num.wide", value: (s) => s.victims, cell: (s) => number(s.victims) },
+  { title: "Context", tag: "td.num.wide", value: (s) => s.confidence[0], cell: (s) => s.confidence[0].toFixed(2) },
+  { title: "Evidence", tag: "td.wide", ascending: true, value: (s) => s.verification, cell: (s) => badge(s.verification) },
 ];
 
 function assetCell(score) {
@@ -27,7 +32,8 @@ function assetCell(score) {
     else row.nextSibling.remove();
   };
   return [
-    el("button.name.opener", { "aria-expanded": false, onclick: toggle }, el("span", {}, breakable(names[score.id]))),
+    el("button.opener", { "aria-expanded": false, "aria-label": `Reasons for ${names[score.id]}`, onclick: toggle }),
+    nameLink(score.id),
     score.spof && el("span.flag", { title: "A single point of failure" }, "single point"),
   ];
 }
@@ -43,9 +49,10 @@ function reasons(score) {
       const part = index.parts[n];
       return entry(capital(part), why, el("span.muted", {}, ` ${value.toFixed(2)} at a weight of ${index.weights[part].toFixed(2)}; ${spaced(basis)}.`));
     }),
-    entry("Context", `${capital(score.confidence[1])}: ${score.confidence[2]}`),
-    entry("Cost of an incident", `${number(Math.round(score.cost))} ${index.currency}`),
-    entry("Active owners", listed(score.owners) || "None recorded"),
+    entry("Context", `${score.confidence[0].toFixed(2)}, ${score.confidence[1]}: ${CONTEXTS[score.confidence[1]]}.`, el("span.muted", {}, ` ${capital(score.confidence[2])}.`)),
+    entry("Victims", `${counted(score.victims, "asset")}; ${score.verification}.`),
+    score.cost === null ? null : entry("Cost of an incident", `${number(Math.round(score.cost))} ${index.currency}`),
+    entry("Active owners", score.owners.length ? listed(score.owners) : "None recorded"),
     links.some(Boolean) ? entry("See", el("span.links", {}, links.filter(Boolean))) : null,
   );
 }
@@ -64,7 +71,7 @@ function rankingView(root) {
       [sorted, ascending] = [column, column === sorted ? !ascending : Boolean(column.ascending)];
       update();
     };
-    return el(column.tag === "td.num" ? "th.num" : "th", { scope: "col" }, el("button", { onclick }, column.title));
+    return el(column.tag.replace("td", "th"), { scope: "col" }, el("button", { onclick }, column.title));
   });
 
   function update() {
@@ -77,7 +84,7 @@ function rankingView(root) {
     pages.show(keyed.map(([, score]) => score));
   }
 
-  const legend = el("span.legend", {}, "* measured, + partly measured, ? no data; the rest is inferred");
+  const legend = el("span.legend.wide", {}, "* measured, + partly measured, ? no data; the rest is inferred");
   const table = el("table", {}, el("thead", {}, el("tr", {}, headings)), body);
   fill(root, el("div.card.ranking", {}, el("div.controls", {}, search, kind, legend), scroller("Ranking", table), pages.element));
   update();

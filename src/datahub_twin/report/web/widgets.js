@@ -20,7 +20,8 @@ function fill(node, ...children) {
 const number = (value) => value.toLocaleString("en-US");
 const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 const spaced = (word) => word.replaceAll("_", " ");
-const breakable = (name) => name.split(/(?<=[_.])(?!_)/).map((part) => [part, el("wbr")]);
+const AFTER_SEPARATOR = /(?<=[^_.][_.])(?!_)/;
+const breakable = (name) => name.split(AFTER_SEPARATOR).map((part) => [part, el("wbr")]);
 const badge = (tone, text = spaced(tone)) => el(`span.badge.${tone}`, {}, text);
 const emptyCard = (text, command) => el("p.card.empty", {}, text, " Run ", el("code", {}, command), ".");
 
@@ -29,8 +30,31 @@ function percent(share) {
   return `${Math.round(100 * (share > 0 && share < 1 ? Math.min(Math.max(share, 0.01), 0.99) : share))}%`;
 }
 
-function listed(names, most = 6) {
-  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
+/** Texts or elements with commas between them. Past `most`, a button shows the rest. */
+function listed(items, most = 6) {
+  const joined = (some) => some.map((item, n) => [n > 0 && ", ", item]);
+  if (items.length <= most + 1) return joined(items);
+  const list = el("span");
+  const open = () => {
+    fill(list, joined(items));
+    list.tabIndex = -1;
+    list.focus({ preventScroll: true });
+  };
+  return fill(list, joined(items.slice(0, most)), " ", el("button.more", { onclick: open }, `and ${number(items.length - most)} more`));
+}
+
+/** Twin's own sentence, with each command in it set as code. */
+const prose = (text) => text.split(/`([a-z][\w .:-]*)`/).map((part, n) => (n % 2 ? el("code", {}, part) : part));
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
+const isNarrow = () => matchMedia("(max-width: 700px)").matches;
+
+/** A paged table. On a narrow screen each row becomes a block. */
+function pagedTable(label, titles, items, cells, size) {
+  const body = el("tbody");
+  const pages = pager(size, "asset", (shown) => fill(body, shown.map((item) => el("tr", {}, cells(item)))));
+  pages.show(items);
+  const head = el("tr", {}, titles.map((title) => el(title ? "th" : "td", { scope: title ? "col" : null }, title)));
+  return scroller(label, el("table.stacks", {}, el("thead", {}, head), body), items.length > size && pages.element);
 }
 
 function datahubLink(id) {
@@ -97,7 +121,7 @@ function arrowKeys(container, selector) {
   const controls = [...container.querySelectorAll(selector)];
   const enterAt = (entry) => controls.forEach((control) => (control.tabIndex = control === entry ? 0 : -1));
   const centre = (node) => {
-    const box = node.getBoundingClientRect();
+    const box = (node.closest("td, th") ?? node).getBoundingClientRect();
     return [box.x + box.width / 2, box.y + box.height / 2];
   };
   enterAt(controls.find((control) => control.getAttribute("aria-current") === "true") ?? controls[0]);

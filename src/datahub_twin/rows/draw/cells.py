@@ -22,6 +22,7 @@ from datahub_twin.rows.scalars import as_kind, cut, moved
 from datahub_twin.runners.value_types import ValueKind
 
 _VARIETY = 9
+_ENTRY_CHANCE = 0.85
 _SIZES = (1, 1, 10, 100, 700)
 _CONTAINERS = (ValueKind.ARRAY, ValueKind.STRUCT, ValueKind.MAP)
 
@@ -81,12 +82,17 @@ class Cells:
             return wanted[0].operator == "null"
         if self.batch.style is Style.PLAIN or any(each.column == slot.column for each in cell.wanted if each.path):
             return False
+        if plan.kind is ValueKind.TEXT and slot in self.plan.learnt.listed:
+            # A macro that makes a column of each value seldom expects a null.
+            return False
         is_tested = any(each.operator == "null" and each.padded_by is None for each in plan.comparisons)
         return cell.random.random() < (0.3 if is_tested else 0.08) * (0.4 if plan.key else 1)
 
     def _parts(self, slot: Slot, plan: SlotPlan, cell: Cell) -> Any:
         kind = plan.type.kind
         if kind is ValueKind.ARRAY or (ELEMENT in plan.children and kind is not ValueKind.MAP):
+            if not plan.type.size and (entries := self._entries(slot.child(ELEMENT), cell)):
+                return entries
             count = plan.type.size if kind is ValueKind.ARRAY and plan.type.size else cell.random.randint(2, 3)
             # Only the first element need meet what is wanted of it.
             others = [Cell({}, cell.drawn, (cell.index + n) % SHARED, cell.random) for n in range(1, count)]
@@ -98,6 +104,18 @@ class Cells:
         if plan.type.key and plan.type.key.choices:
             names = list(plan.type.key.choices)
         return {name: self.draw(slot.child(name), cell) for name in names}
+
+    def _entries(self, element: Slot, cell: Cell) -> list[Any]:
+        """At most one struct for each key that the SQL asks for. There are none if it picks no struct by a key."""
+        name, texts = self.plan.entry_keys(element)
+        if not texts:
+            return []
+        # Nothing says of which entry a value is wanted, so then there are all, and each meets it.
+        is_wanted = any(each.column == element.column for each in cell.wanted)
+        if self.batch.style is not Style.PLAIN and not is_wanted:
+            texts = [text for text in texts if cell.random.random() < _ENTRY_CHANCE]
+        values = [self._parts(element, self.plan[element], cell) for _ in range(SHARED)]
+        return [cell.random.choice(values) | {name: text} for text in (*texts, f"another {name}")]
 
     def _form(self, plan: SlotPlan, cell: Cell) -> Form | None:
         # A warehouse may cast before it filters, so a guard counts only where the column holds several things.

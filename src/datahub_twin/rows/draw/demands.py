@@ -90,7 +90,8 @@ class Demands:
         """Add all the comparisons to what a row should meet, unless one conflicts with that."""
         more: Wanted = {}
         for atom in atoms:
-            if isinstance(atom, Compare):
+            # An array has an entry for each key, whatever is asked of it.
+            if isinstance(atom, Compare) and not self._plan.is_entry_key(atom.slot):
                 known = more.get(atom.slot, wanted.get(atom.slot, ()))
                 more[atom.slot] = known if atom in known else (*known, atom)
         if not all(map(self._possible, more.values())):
@@ -129,7 +130,7 @@ class Demands:
     ) -> None:
         for condition in conditions:
             for _ in range(3):
-                atoms = self._solve(condition, batch, random)
+                atoms = _for_any_row(self._solve(condition, batch, random))
                 if self.add(wanted, (a for a in atoms if isinstance(a, Compare) and a.slot.relation == relation)):
                     break
 
@@ -160,6 +161,14 @@ class Demands:
             return True
         near = [value for each in comparisons for value in values_near(each, kind, random) if value is not None]
         return any(all(meets(value, kind, each) for each in comparisons) for value in (None, *near))
+
+
+def _for_any_row(atoms: Sequence[Atom]) -> list[Atom]:
+    """That page views need a URL is no reason to make every event a page view. Any row may as well have one."""
+    guarded = [atom for atom in atoms if isinstance(atom, Compare) and atom.guard]
+    needless = {with_guard(atom)[1] for atom in guarded if atom.operator == "not null"}
+    needless -= {with_guard(atom)[1] for atom in guarded if atom.operator != "not null"}
+    return [atom for atom in atoms if atom not in needless]
 
 
 def by_table(demands: Iterable[Demand]) -> dict[RelationName, list[Demand]]:

@@ -13,7 +13,7 @@ from datahub_twin.rows.draw.keys import Key, keys_of, unique_columns
 from datahub_twin.rows.forms import NO_VALUE, NUMBER_FORMS, TEXT_FORMS, Form
 from datahub_twin.rows.learn.learnt import Learnt, Reference, Rule
 from datahub_twin.rows.learn.values import OPPOSITE, All, AnyOf, Compare, Condition, Guard, Not, Origin
-from datahub_twin.rows.model import NUMBERS, TIMES, UNTYPED, Slot
+from datahub_twin.rows.model import ELEMENT, NUMBERS, TIMES, UNTYPED, Slot
 from datahub_twin.rows.scalars import as_kind
 from datahub_twin.runners.value_types import ValueKind, ValueType
 
@@ -65,6 +65,7 @@ class Plan:
         self.rules: dict[RelationName, list[Rule]] = defaultdict(list)
         self.references = dict(learnt.references)
         self._slots: dict[Slot, SlotPlan] = {}
+        self._entry_keys: dict[Slot, tuple[str, list[Any]]] = {}
         for comparison in learnt.comparisons:
             self[comparison.slot].comparisons.append(comparison)
         # A cast says more about a text than a split does, and a whole number suits a decimal too.
@@ -101,6 +102,27 @@ class Plan:
     def counts(self, key: Key) -> bool:
         """Whether a unique set of columns includes the key, so that each row needs another of its values."""
         return any(slot.column in columns for slot in key.slots for columns in self.unique.get(slot.relation, ()))
+
+    def entry_keys(self, element: Slot) -> tuple[str, list[Any]]:
+        """The field by which the SQL picks among an array's structs, and the texts that it asks for, if any.
+
+        For `(select value from unnest(params) where key = 'page')`, that is `key` and `['page']`.
+        """
+        if element not in self._entry_keys:
+            asked = {
+                name: [v for each in self[element.child(name)].comparisons if each.operator == "=" for v in each.values]
+                for name, kind in self[element].type.fields
+                if kind.kind is ValueKind.TEXT
+            }
+            name = max(asked, key=lambda each: len(set(asked[each])), default="")
+            self._entry_keys[element] = name, list(dict.fromkeys(asked.get(name, ())))
+        return self._entry_keys[element]
+
+    def is_entry_key(self, slot: Slot) -> bool:
+        if slot.path[-2:-1] != (ELEMENT,):
+            return False
+        name, texts = self.entry_keys(slot._replace(path=slot.path[:-1]))
+        return name == slot.path[-1] and bool(texts)
 
     def _spread(self) -> None:
         """A time that equals the start of a week must be such a start too, and a text needs its equal's prefix."""

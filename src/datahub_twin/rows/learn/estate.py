@@ -81,6 +81,8 @@ class _Learner:
                 trees = (tree for tree in sqlglot.parse(text, read=self._dialect) if isinstance(tree, exp.Query))
                 for tree in islice(trees, 1):
                     results.append(query(tree, Scope(self.learnt, reader.name, table, query)))
+        for answer in results[1:] if reader.relation else ():
+            self.learnt.listed.update(slot for _, value in answer.columns for slot in value.reads)
         inputs = [self._rowsets[name] for name in sorted(reader.inputs) if name in self._rowsets]
         everything = single(None, *(rowset.whole() for rowset in inputs))
         if results and len(results) == len(statements):

@@ -14,6 +14,7 @@ from datahub_twin.rows.learn.scopes import Scope
 from datahub_twin.rows.learn.values import Constant, Count, Difference, Origin, Term, Value, either, single
 from datahub_twin.rows.model import ELEMENT, TIMES, UNTYPED
 from datahub_twin.rows.scalars import DAY, as_kind, seconds_in, span_of
+from datahub_twin.runners.emulation import SESSION_FUNCTIONS, SESSION_NAME
 from datahub_twin.runners.value_types import ValueKind, type_of
 
 Evaluate = Callable[[exp.Expr, Scope], Value]
@@ -38,6 +39,7 @@ _CASTS |= dict.fromkeys(
 )
 _CASTS |= dict.fromkeys(("parsejson", "from_json", "json_transform", "json"), ValueKind.JSON)
 _CASTS |= dict.fromkeys(("tonumber", "todouble"), ValueKind.DECIMAL) | {"toboolean": ValueKind.BOOLEAN}
+_SESSION = {name.replace("_", "") for name in SESSION_FUNCTIONS}
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "intdiv": "/", "safedivide": "/"}
 _TIME_WORD = "(?:date|timestamp|datetime|tsords)"
 
@@ -72,6 +74,8 @@ def _general(node: exp.Expr, first: Value, named: dict[str, Value], inputs: list
     name = function_name(node)
     if name in _SAME:
         return first
+    if scope.learnt.sources.is_emulated and name.replace("_", "") in _SESSION:
+        return single(Constant(SESSION_NAME))
     if name in _NEAR:
         return first.with_origins(lambda origin: replace(origin, exact=False))
     if name in _ONE_OF:

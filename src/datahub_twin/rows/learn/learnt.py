@@ -63,6 +63,8 @@ class Learnt:
     divisors: dict[Slot, Decimal] = field(default_factory=dict)
     measured: set[Slot] = field(default_factory=set)
     """Numbers that are compared with something unknown, so that their size matters."""
+    listed: set[Slot] = field(default_factory=set)
+    """Slots whose values a macro asks for, and may write into SQL."""
     dates: set[datetime] = field(default_factory=set)
     """Those that the SQL spells out."""
     parsed: dict[str, set[Slot]] = field(default_factory=lambda: defaultdict(set))

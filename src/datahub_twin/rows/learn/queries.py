@@ -13,7 +13,7 @@ from datahub_twin.rows.learn.expressions import evaluate, with_guards
 from datahub_twin.rows.learn.scopes import Rowset, Scope
 from datahub_twin.rows.learn.values import Value, either, single
 from datahub_twin.rows.model import Slot
-from datahub_twin.runners.value_types import type_of
+from datahub_twin.runners.value_types import ValueKind, type_of
 
 _NUMBERING = (exp.RowNumber, exp.Rank, exp.DenseRank)
 
@@ -205,4 +205,8 @@ def _table_function(node: exp.Expr, function: exp.Expr | None, scope: Scope) -> 
             columns.append((column.name.casefold(), key))
         else:
             columns.append((column.name.casefold(), value))
-    return Rowset(tuple(columns) or ((node.alias.casefold(), value),), value)
+    # The fields of an array's structs can be named as if they were columns.
+    types = (scope.learnt.sources.type_of(origin.slot) for origin in value.origins)
+    names = dict.fromkeys(name for each in types if each.kind is ValueKind.STRUCT for name, _ in each.fields)
+    fields = [(name.casefold(), inside(value, [name], scope)) for name in names]
+    return Rowset((*(columns or [(node.alias.casefold(), value)]), *fields), value)

@@ -1,10 +1,11 @@
 """What a warehouse supplies to have a `BesideShadow`."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, Literal, Protocol
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from datahub_twin.faults.changes import KeyEdit, TableColumn
 from datahub_twin.runners.beside.rewriting import Path
+from datahub_twin.runners.measures import Measures
 from datahub_twin.runners.protocol import Answer, Relation, Summary
 
 Purpose = Literal["fault", "view", "dbt", "consumer"]
@@ -56,3 +57,10 @@ class Engine(Protocol):
     def functions_hash(self) -> str: ...
 
     def interrupt(self) -> None: ...
+
+
+@runtime_checkable
+class MeasuringEngine(Protocol):
+    """An engine's capability to make its shadow say how much a relation has changed."""
+
+    def measure(self, query: str, key: Sequence[str]) -> Measures: ...

@@ -18,7 +18,7 @@ from datahub.ingestion.source.state.stateful_ingestion_base import (
 )
 from datahub.metadata import schema_classes as models
 from datahub.sql_parsing.sql_parsing_aggregator import SqlParsingAggregator
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from datahub_twin.column_types import NUMBERS, Family, family_of
 
@@ -44,6 +44,9 @@ class _Config(StatefulIngestionConfigBase[StatefulStaleMetadataRemovalConfig], D
     platform: str
     dialect: str
     relations: list[_Relation]
+    keeps_case: bool = False
+    """Whether a URN has its name as it is written, and not in lower case."""
+    properties: dict[str, str] = Field(default_factory=dict)
 
 
 class DescribedSource(StatefulIngestionSourceBase):
@@ -65,11 +68,14 @@ class DescribedSource(StatefulIngestionSourceBase):
         with SqlParsingAggregator(platform=config.platform, generate_queries=False, **place) as lineage:
             for relation in config.relations:
                 name = ".".join(relation.path)
-                urn = make_dataset_urn_with_platform_instance(config.platform, name.lower(), **place)
+                spelt = name if config.keeps_case else name.lower()
+                urn = make_dataset_urn_with_platform_instance(config.platform, spelt, **place)
                 schema = self._schema(name, relation)
                 lineage.register_schema(urn, schema)
                 aspects: list[Any] = [
-                    models.DatasetPropertiesClass(name=relation.path[-1], qualifiedName=name),
+                    models.DatasetPropertiesClass(
+                        name=relation.path[-1], qualifiedName=name, customProperties=config.properties
+                    ),
                     models.SubTypesClass(["View" if relation.definition else "Table"]),
                     schema,
                 ]

@@ -11,8 +11,8 @@ from datahub_twin.faults.changes import Change, Drop, NotApplicable, Replace
 from datahub_twin.names import RelationName
 from datahub_twin.runners.beside.databases import Boundary
 from datahub_twin.runners.beside.dbt_statements import DbtStatements
-from datahub_twin.runners.beside.delivery import needs_row_numbers, type_rules
-from datahub_twin.runners.beside.engine import Engine, Purpose
+from datahub_twin.runners.beside.delivery import type_rules
+from datahub_twin.runners.beside.engine import Engine, MeasuringEngine, Purpose
 from datahub_twin.runners.beside.live_source import LiveSource
 from datahub_twin.runners.beside.namespace import Namespace
 from datahub_twin.runners.beside.resolver import Resolver
@@ -20,7 +20,8 @@ from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.beside.shows import Shows
 from datahub_twin.runners.beside.statements import folded, one_query, quoted, split
 from datahub_twin.runners.beside.versions import Version, Versions
-from datahub_twin.runners.delivery import delivery_query
+from datahub_twin.runners.delivery import delivery_query, needs_row_numbers
+from datahub_twin.runners.measures import Measures
 from datahub_twin.runners.protocol import (
     Answer,
     DbtConnection,
@@ -43,6 +44,8 @@ class BesideShadow:
     `boundary`, SQL that names anything but the shadow's relations is refused. With `live`, so is each function that is
     not known to be harmless. With `shows`, a macro may use `SHOW`. `original` takes the place of the engine's.
     """
+
+    changes_several_columns = True
 
     def __init__(
         self,
@@ -121,6 +124,11 @@ class BesideShadow:
         table = quoted(self._resolver.place(name), self._dialect)
         return self._engine.summarise(f"select * from {table}", ignore, "view")
 
+    def measure(self, name: RelationName, key: Sequence[str]) -> Measures | None:
+        if not isinstance(self._engine, MeasuringEngine):
+            return None
+        return self._engine.measure(f"select * from {quoted(self._resolver.place(name), self._dialect)}", key)
+
     def query(self, sql: str, ignore: Collection[str] = ()) -> Summary:
         query = self._resolver.redirected(one_query(sql, self._dialect), self._namespace)
         return self._engine.summarise(query, ignore, "consumer")
@@ -190,11 +198,12 @@ class BesideShadow:
 
     def _delivery(self, name: RelationName, change: Replace, new_type: str | None) -> str:
         relation, table = self.relation(name), self.name_of(name)
-        checked = type_rules(self._dialect).checked(new_type, relation, change.column) if new_type else None
+        types = type_rules(self._dialect)
+        checked = types.checked(new_type, relation, change.column) if new_type else None
         rows = f"select * from {table}"
         if needs_row_numbers(change):
             rows = self._engine.numbered(self._resolver.place(name), table)
-        return delivery_query(relation, change, checked, rows, self._dialect, self._engine.edited)
+        return delivery_query(relation, change, checked, rows, self._dialect, self._engine.edited, types)
 
     def _deliver(self, name: RelationName, query: str) -> None:
         version = self._make(Relation(name, RelationKind.TABLE, ()), query, "fault", Namespace.of(name))

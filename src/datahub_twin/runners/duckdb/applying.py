@@ -50,7 +50,7 @@ class Applier:
         table, draft = self._catalog.path(relation.name), self._catalog.path(relation.name._replace(table=_DELIVERED))
         types: list[str | None] = [TYPES.checked(name, relation, change.column) for name in change.types]
         for new_type in types or [None]:
-            query = delivery_query(relation, change, new_type, numbered(table), "duckdb", JSON.edited)
+            query = delivery_query(relation, change, new_type, numbered(table), "duckdb", JSON.edited, TYPES)
             yield new_type, f"create table {draft} as {query}"
 
     def _take_name(self, name: RelationName) -> str:

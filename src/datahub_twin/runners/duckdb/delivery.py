@@ -1,6 +1,7 @@
 """DuckDB's part of the SQL that delivers a table anew: types and edits of JSON."""
 
 import re
+from functools import lru_cache
 
 import duckdb
 
@@ -10,6 +11,7 @@ from datahub_twin.runners.json_edits import JsonSql
 from datahub_twin.runners.type_checks import TypeRules
 
 
+@lru_cache(maxsize=256)
 def _spelt(text: str) -> str | None:
     try:
         with duckdb.connect(config={**OFFLINE, "enable_external_access": False}) as empty:

@@ -20,7 +20,7 @@ _ONLY_NAMES = (
 # Beginnings of messages that say what went wrong before they quote anything.
 _KNOWN_INVALID_INPUT = re.compile(
     r"More than one row returned by a subquery|Map keys must be unique|Map keys can not be NULL|JSON path error"
-    r"|Could not parse string|Malformed JSON|Invalid unicode"
+    r"|Could not parse string|Malformed JSON|Invalid unicode|Division by zero|Array index out of bounds"
 )
 _SYSTEM_REASONS = tuple(f": {os.strerror(number)}" for number in errno.errorcode)
 _SHADOW_TROUBLE = (duckdb.OutOfMemoryException, duckdb.FatalException)

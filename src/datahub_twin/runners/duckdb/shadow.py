@@ -1,6 +1,6 @@
 """The DuckDB shadow."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any
@@ -20,11 +20,12 @@ from datahub_twin.runners.duckdb.loading import TableLoader
 from datahub_twin.runners.duckdb.python_reads import session_queries
 from datahub_twin.runners.duckdb.retiring import RetiredRelations
 from datahub_twin.runners.duckdb.session import Mark, Session
-from datahub_twin.runners.duckdb.summaries import summarise
+from datahub_twin.runners.duckdb.summaries import measure, summarise
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.tables import Table
 from datahub_twin.runners.duckdb.text import literal, quoted
 from datahub_twin.runners.loading import Row, TableRules
+from datahub_twin.runners.measures import Measures
 from datahub_twin.runners.protocol import (
     Answer,
     DbtConnection,
@@ -44,6 +45,8 @@ class DuckdbShadow:
     It is `Transactional`, `Adopting`, `Cloneable`, `Loadable` and `ReadsFiles`.
     """
 
+    changes_several_columns = True
+
     def __init__(
         self,
         databases: Databases,
@@ -52,13 +55,15 @@ class DuckdbShadow:
         gaps: Sequence[Gap],
         dbt_target: str | None,
         tables: Mapping[RelationName, Table],
+        on_connect: Callable[[duckdb.DuckDBPyConnection], None] = lambda _: None,
     ) -> None:
         """`dbt_target` is the attached database in which dbt's profile builds, if it names one."""
+        self._on_connect = on_connect
         self.gaps, self._tables, self._file_tables = gaps, tables, files.tables
         self._loaders: dict[RelationName, TableLoader] = {}
         self._databases, self._limits, self._dbt_target = databases, limits, dbt_target
         self._control = databases.within(databases.own.with_name(f"control-of-{databases.own.name}"))
-        self._session = Session(databases.connect_to_copy, databases, files, limits.statement_timeout)
+        self._session = Session(self._connect, databases, files, limits.statement_timeout)
         self._catalog = SystemCatalog(self._session.rows, databases.own_name)
         self._retired = RetiredRelations(self._session, self._catalog)
         self._applier = Applier(self._session, self._catalog, self._retired)
@@ -119,6 +124,9 @@ class DuckdbShadow:
 
     def summarise(self, name: RelationName, ignore: Collection[str] = ()) -> Summary:
         return summarise(self._session, self.name_of(name), ignore)
+
+    def measure(self, name: RelationName, key: Sequence[str]) -> Measures:
+        return measure(self._session, self.name_of(name), key)
 
     def query(self, sql: str, ignore: Collection[str] = ()) -> Summary:
         query = self._only_query(sql)
@@ -219,12 +227,19 @@ class DuckdbShadow:
                 copy = self._databases.within(stack.enter_context(scratch_folder("duckdb")))
                 self._control.copy_to(copy)
                 files = self._session.files.for_clone()
-                clone = DuckdbShadow(copy, files, self._limits, self.gaps, self._dbt_target, self._tables)
+                clone = DuckdbShadow(
+                    copy, files, self._limits, self.gaps, self._dbt_target, self._tables, self._on_connect
+                )
                 clone._session.settings = dict(self._session.settings)
                 clones.append(stack.enter_context(closing(clone)))
             yield clones
         del self._session.settings["memory"]
         self._session.close()
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        connection = self._databases.connect_to_copy()
+        self._on_connect(connection)
+        return connection
 
     def _queries_in(self, sql: str) -> list[str] | None:
         """A query as the shadow runs it, or those of a Python model. None if they are not known."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from datahub_twin.runners import summaries
+from datahub_twin.runners import measures, summaries
 from datahub_twin.runners.duckdb.session import Session
 from datahub_twin.runners.protocol import Summary
 
@@ -22,16 +22,29 @@ def _value_hash(value: str, type_name: str) -> str:
     return f"if({value} is null, null, hash({comparable}))"
 
 
-def _row_totals(hashes: Sequence[str]) -> list[str]:
+def _joint_hash(hashes: Sequence[str]) -> str:
     # A hash of several values is nearly linear in them, so it is hashed again before the rows are added up.
-    return [f"coalesce(sum(hash(hash({', '.join(['0', *hashes])}))), 0)"]
+    return f"hash(hash({', '.join(['0', *hashes])}))"
 
 
-_SQL = summaries.SummarySql(_value_hash, column_totals=["coalesce(sum({0}), 0)"], row_totals=_row_totals)
+_SQL = summaries.SummarySql(
+    _value_hash,
+    column_totals=["coalesce(sum({0}), 0)"],
+    row_totals=lambda hashes: [f"coalesce(sum({_joint_hash(hashes)}), 0)"],
+    joint_hash=_joint_hash,
+)
 
 
 def summarise(session: Session, source: str, ignore: Collection[str], seconds: float | None = None) -> Summary:
     """Summarise `source`: a quoted relation, or a query in parentheses."""
-    description = session.run(f"select * from {source} limit 0", seconds).description or ()
-    columns = [(name, type_name) for name, type_name, *_ in description]
+    columns = _columns(session, source, seconds)
     return summaries.summarise(_SQL, source, columns, ignore, lambda query: session.run(query, seconds).rows[0])
+
+
+def measure(session: Session, source: str, key: Sequence[str]) -> measures.Measures:
+    return measures.measure(_SQL, source, _columns(session, source), key, lambda query: session.run(query).rows)
+
+
+def _columns(session: Session, source: str, seconds: float | None = None) -> list[tuple[str, str]]:
+    description = session.run(f"select * from {source} limit 0", seconds).description or ()
+    return [(name, type_name) for name, type_name, *_ in description]

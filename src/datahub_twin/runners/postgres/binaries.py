@@ -77,7 +77,7 @@ def _installed(major: int | None) -> Iterator[Binaries]:
             yield found
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
     if override := os.environ.get("TWIN_CACHE_DIR"):
         return Path(override).resolve()
     # Root runs the server as another user, who cannot enter root's home.
@@ -92,7 +92,7 @@ def _directories() -> Iterator[Path]:
             yield from sorted(Path("/").glob(pattern), reverse=True)
     elif chosen:
         yield Path(chosen)
-    yield from (done.parent / "bin" for done in sorted(_cache().glob("postgresql-*/.complete"), reverse=True))
+    yield from (done.parent / "bin" for done in sorted(cache_folder().glob("postgresql-*/.complete"), reverse=True))
 
 
 def _inspect(directory: Path) -> Binaries | None:
@@ -104,7 +104,7 @@ def _inspect(directory: Path) -> Binaries | None:
 
 
 def _install(major: int, packages: Collection[str] = ()) -> Binaries:
-    prefix = _cache() / "-".join([f"postgresql-{major}", *packages])
+    prefix = cache_folder() / "-".join([f"postgresql-{major}", *packages])
     mask = os.umask(0o022)
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)

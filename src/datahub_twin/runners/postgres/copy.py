@@ -10,7 +10,9 @@ from psycopg.sql import SQL, Identifier
 
 from datahub_twin.errors import WarehouseError
 from datahub_twin.names import RelationName
+from datahub_twin.progress import slow_step
 from datahub_twin.runners.postgres.binaries import Binaries
+from datahub_twin.runners.postgres.blocks import blocks_of
 from datahub_twin.runners.postgres.connection import Address, Connection
 from datahub_twin.runners.postgres.copy_schema import dump_schema, unbind_functions
 from datahub_twin.runners.postgres.delivery import quoted
@@ -68,7 +70,11 @@ def copy_source(
     snapshot.execute(_TEXT_FORMAT, [True])
     relations = selection.relations
     unreadable = [table.name for table in selection.tables if not table.readable]
-    with dump_schema(binaries, source, snapshot, unreadable) as dump, shadow.connect("the shadow") as target:
+    with (
+        slow_step("Copying the definitions") as step,
+        dump_schema(binaries, source, snapshot, unreadable) as dump,
+        shadow.connect("the shadow") as target,
+    ):
         target.execute(_TEXT_FORMAT, [False])
         gaps = [*dump.left_out, *dump.restore(shadow, "pre-data")]
         # A table that was skipped gets an empty stand-in; then whatever is defined on it can be created too.
@@ -80,14 +86,17 @@ def copy_source(
             gaps += _copy_settings_tables(snapshot, target)
         present = describe(target)
         gaps += [gap for gap in selection.gaps if gap.relation is None or gap.relation in present]
-        for table in selection.copied:
+        for table in step.over(selection.copied):
+            step.doing = f"Copying the rows, now of {table.name}"
             if table.name in present and (gap := _copy_rows(table, selection, snapshot, target)):
                 gaps.append(gap)
+        step.go_on("Building the shadow's indexes")
         dump.restore(shadow, "post-data")
         gaps = _with_missing(gaps, relations, describe(target))
         gaps += selection.inherited_gaps(gaps)
         unbind_functions(target)
         _hand_over(snapshot, target, roles)
+        step.go_on("Gathering the shadow's statistics")
         target.execute("analyze")
     return gaps
 
@@ -129,7 +138,7 @@ def _transfer(query: str, snapshot: Connection, name: RelationName, columns: lis
     read, write = f"copy ({query}) to stdout".encode(), f"copy {quoted(*name)} {listed} from stdin".encode()
     try:
         with snapshot.transaction(), target.cursor().copy(write) as sink, snapshot.cursor().copy(read) as rows:
-            for block in rows:
+            for block in blocks_of(rows):
                 sink.write(block)
     except psycopg.Error as error:
         if ends_the_snapshot(snapshot, error):

@@ -17,6 +17,16 @@ where prokind in ('f', 'p') and lanname not in ('c', 'internal') and {USER_SCHEM
   and not exists (select from pg_depend e where e.classid = p.tableoid and e.objid = p.oid and e.deptype = 'e')
 order by 1, 2
 """
+# An extension's function that is immutable reads no table, and nor do its operators and casts then.
+_MAY_READ = """
+select kind, name from (
+    select 'function' as kind, proname::text as name, oid as function from pg_proc
+    union all select 'operator', oprname, oprcode from pg_operator
+    union all select 'cast', '', castfunc from pg_cast) used
+join pg_proc p on p.oid = used.function
+where p.oid >= 16384 and (p.provolatile <> 'i' or not exists (
+    select from pg_depend e where e.classid = p.tableoid and e.objid = p.oid and e.deptype in ('e', 'i')))
+"""
 # These patterns are for `code_of`, in which a string is a run of question marks.
 _GIVEN_SQL = rf"(?<![\w$])(?P<function>{RUNS_ITS_TEXT.pattern}|crosstab\d?|connectby)\s*\("
 _STRING = re.compile(r"\s*(\?+)(?:\s*::\s*\w+)?\s*[,)]")
@@ -49,6 +59,25 @@ def indirect_sql(source: Connection, queries: Mapping[str, str]) -> dict[str, In
             is_computed = None in strings or any(_COMPUTED_STATEMENT.search(code_of(body)) for body in texts)
             found[key] = IndirectSql((*texts, *filter(None, strings)), is_computed)
     return found
+
+
+def may_read_unnamed(source: Connection, queries: Mapping[str, str]) -> set[str]:
+    """The keys of the queries that may use a function, an operator or a cast that is not Postgres's own."""
+    found = source.execute(_MAY_READ).fetchall()
+    functions = [_words(name) for kind, name in found if kind == "function"]
+    operators = {name for kind, name in found if kind == "operator"}
+    # A cast need not be written to be used, and nor need these operators, as in `join ... using` or `between`.
+    if any(kind == "cast" for kind, _ in found) or operators & {"=", "<>", "<", "<=", ">", ">=", "~~", "~~*", "~"}:
+        return set(queries)
+
+    def may_read(sql: str) -> bool:
+        words = _words(sql)
+        is_escaped = 'u&"' in sql.lower()
+        if is_escaped or RUNS_ITS_TEXT.search(sql.lower()) or any(operator in sql for operator in operators):
+            return True
+        return any(needed <= words for needed in functions)
+
+    return {key for key, sql in queries.items() if may_read(sql)}
 
 
 def _words(text: str) -> set[str]:

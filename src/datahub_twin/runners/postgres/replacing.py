@@ -7,7 +7,7 @@ from dataclasses import replace
 from datahub_twin.errors import InputError
 from datahub_twin.faults.changes import NotApplicable, Replace, column_of
 from datahub_twin.names import RelationName
-from datahub_twin.runners.delivery import delivery_query, numbered
+from datahub_twin.runners.delivery import delivery_query, needs_row_numbers, numbered
 from datahub_twin.runners.postgres.delivery import JSON, TYPES, quoted
 from datahub_twin.runners.postgres.families import Family, rows_before
 from datahub_twin.runners.postgres.session import Session
@@ -108,9 +108,12 @@ class Replacement:
 
     def _creations(self, new_type: str | None) -> Iterator[str]:
         for name, delivered in self._delivered():
-            rows = numbered(self._family.own_rows(name), self._rows_before.get(name, 0))
+            change, table = self._change_to(name), self._family.own_rows(name)
+            rows = f"select * from {table}"
+            if needs_row_numbers(change):
+                rows = numbered(table, self._rows_before.get(name, 0))
             member = replace(self._relation, columns=self._columns[name])
-            query = delivery_query(member, self._change_to(name), new_type, rows, "postgres", JSON.edited)
+            query = delivery_query(member, change, new_type, rows, "postgres", JSON.edited, TYPES)
             yield f"create table {delivered} as {query}"
 
     def _change_to(self, name: RelationName) -> Replace:

@@ -24,7 +24,7 @@ from datahub_twin.runners.postgres.dump_source import restored
 from datahub_twin.runners.postgres.extensions import wanted_extensions
 from datahub_twin.runners.postgres.failures import scrub
 from datahub_twin.runners.postgres.generated import LoadableShadow
-from datahub_twin.runners.postgres.indirect import indirect_sql
+from datahub_twin.runners.postgres.indirect import indirect_sql, may_read_unnamed
 from datahub_twin.runners.postgres.inventory import inventory
 from datahub_twin.runners.postgres.loader import loader_for
 from datahub_twin.runners.postgres.poolers import shares_sessions
@@ -88,6 +88,10 @@ class PostgresRunner:
     def indirect_sql(self, queries: Mapping[str, str]) -> Mapping[str, IndirectSql]:
         with _reported("Reading the warehouse's functions"), snapshot_of(self.source) as snapshot:
             return indirect_sql(snapshot, queries)
+
+    def may_read_unnamed(self, queries: Mapping[str, str]) -> set[str]:
+        with _reported("Reading the warehouse's functions"), snapshot_of(self.source) as snapshot:
+            return may_read_unnamed(snapshot, queries)
 
     def query_counts(self) -> Mapping[RelationName, int]:
         with _reported("Reading pg_stat_statements"), snapshot_of(self.source) as snapshot:

@@ -118,6 +118,8 @@ class Selection:
             sources = {table.name: table.source for table in self.copied}
             self._sample = Sample(rows, sources, joins, config.sample_size)
             self._sum_up("a sample was taken of", [str(name) for name in self._sample.shares])
+        # Only now, so that a sample has the same rows of each table whichever others are needed.
+        self.copied = [table for table in self.copied if table.name not in needs.unread]
         self._sum_up("values are masked in", [f"{name}.{c}" for name, columns in self.masked.items() for c in columns])
 
     @property
@@ -139,7 +141,7 @@ class Selection:
         if free_bytes is not None and size > free_bytes:
             room = f"and the temporary folder has {_spelt(free_bytes)} free"
             raise WarehouseError(f"The copy would take {estimate}, {room}.", f"{less} point TMPDIR at a larger disk.")
-        return estimate
+        return estimate if self.copied else "their definitions only"
 
     @property
     def is_slow(self) -> bool:

@@ -18,6 +18,7 @@ import psycopg
 from datahub_twin.errors import WarehouseError
 from datahub_twin.runners.postgres.binaries import Binaries
 from datahub_twin.runners.postgres.connection import Address
+from datahub_twin.runners.postgres.empty_server import keep_files, kept_files
 from datahub_twin.scratch import scratch_folder
 
 ADMIN = "twin_admin"
@@ -141,12 +142,31 @@ def _serving(binaries: Binaries, folder: Path, copy_of: PrivateServer | None) ->
 
 
 def _initialise(binaries: Binaries, folder: Path, password: str, as_owner: dict[str, Any]) -> None:
-    secret = folder / "password"
-    secret.write_text(password)
-    secret.chmod(0o644)  # The folder is what keeps it private.
-    options = ["--auth=scram-sha-256", f"--pwfile={secret}", "--encoding=UTF8", "--locale=C", "--no-sync"]
-    _run([binaries["initdb"], "-D", str(folder / "data"), "-U", ADMIN, *options], as_owner)
-    secret.unlink()
+    data, kept = folder / "data", kept_files(binaries)
+    if kept.is_dir():
+        try:
+            _run(["cp", "-R", str(kept), str(data)], as_owner)
+            data.chmod(0o700)
+            _set_password(binaries, data, password, as_owner)
+            return
+        except WarehouseError:
+            shutil.rmtree(data, ignore_errors=True)
+            shutil.rmtree(kept, ignore_errors=True)
+    # initdb insists on a password. This one opens nothing, so its hash may be kept.
+    unused = folder / "password"
+    unused.write_text(secrets.token_hex(16))
+    unused.chmod(0o644)
+    options = ["--auth=scram-sha-256", f"--pwfile={unused}", "--encoding=UTF8", "--locale=C", "--no-sync"]
+    _run([binaries["initdb"], "-D", str(data), "-U", ADMIN, *options], as_owner)
+    unused.unlink()
+    keep_files(binaries, data)
+    _set_password(binaries, data, password, as_owner)
+
+
+def _set_password(binaries: Binaries, data: Path, password: str, as_owner: dict[str, Any]) -> None:
+    settings = ["--fsync=off", "--exit_on_error=on", "--log_min_error_statement=panic", "--shared_buffers=1MB"]
+    command = [binaries["postgres"], "--single", "-D", str(data), *settings, "postgres"]
+    _run(command, {**as_owner, "input": f"alter role {ADMIN} password '{password}'\n"})
 
 
 def _run(command: list[str], as_owner: dict[str, Any]) -> None:

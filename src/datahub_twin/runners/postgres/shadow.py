@@ -12,6 +12,7 @@ from psycopg.sql import Literal
 from datahub_twin.config import ExperimentConfig
 from datahub_twin.faults.changes import Change
 from datahub_twin.names import RelationName
+from datahub_twin.runners.measures import Measures
 from datahub_twin.runners.postgres import functions, statements
 from datahub_twin.runners.postgres.apply import FaultApplier
 from datahub_twin.runners.postgres.database import ShadowDatabase
@@ -35,6 +36,8 @@ class PostgresShadow:
 
     It is `Cloneable` when that server is private.
     """
+
+    changes_several_columns = True
 
     def __init__(
         self,
@@ -105,6 +108,10 @@ class PostgresShadow:
     def summarise(self, name: RelationName, ignore: Collection[str] = ()) -> Summary:
         with self._session.savepoint():
             return self._summariser.summarise(self._session.connection, quoted(*name), ignore)
+
+    def measure(self, name: RelationName, key: Sequence[str]) -> Measures:
+        with self._session.savepoint():
+            return self._summariser.measure(self._session.connection, quoted(*name), key)
 
     def query(self, sql: str, ignore: Collection[str] = ()) -> Summary:
         limit = str(self._milliseconds(self._limits.query_timeout))

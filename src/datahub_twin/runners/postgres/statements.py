@@ -48,7 +48,9 @@ _LEFT_OUT = re.compile(
     r"|set\s+((local|session)\s+)?statement_timeout)\b",
     re.IGNORECASE,
 )
-_LOOKUP = re.compile(r"(?i)\s*select\b[^*()]*\bfrom\s+((\?+\.)?information_schema\.columns|pg_tables)\s+where\b")
+_LOOKUP = re.compile(
+    r"(?i)\s*(select \* from \(\s*)?select\b[^*()]*\bfrom\s+((\?+\.)?information_schema\.columns|pg_tables)\s+where\b"
+)
 
 
 class Name(NamedTuple):

@@ -1,7 +1,9 @@
 """Postgres's SQL for a summary."""
 
+import re
 from collections.abc import Collection, Sequence
 
+from datahub_twin.runners.measures import Measures, measure
 from datahub_twin.runners.postgres.connection import Connection
 from datahub_twin.runners.protocol import Summary
 from datahub_twin.runners.summaries import SummarySql, summarise
@@ -15,22 +17,37 @@ _COMPARABLE = {
     # jsonb has one spelling for each value, but no room for a NUL.
     "json": r"case when strpos({0}::text, '\u0000') = 0 then {0}::jsonb::text else {0}::text end",
 }
+_OF_TEXT = 'hashtextextended(({0}) collate "C", 0)'
+# Making text of a value takes several times as long as hashing it. Postgres folds a bigint's halves together, and
+# leaves out a numeric's sign, so those go in as the seed.
+_WITHOUT_TEXT = {
+    "smallint": "hashint4extended({0}, 0)",
+    "integer": "hashint4extended({0}, 0)",
+    "boolean": "hashint4extended({0}::int, 0)",
+    "bigint": "hashint8extended({0}, {0})",
+    "date": "case when isfinite({0}) then hashint4extended({0} - date '2000-01-01', 0) else {1} end",
+    "numeric": "case when {0} > '-infinity' and {0} < 'infinity' "
+    "then hashint8extended(hash_numeric_extended({0}, 0), ({0} < 0)::int) else {1} end",
+    "timestamp without time zone": "timestamp_hash_extended({0}, 0)",
+}
 
 
 def _value_hash(value: str, type_name: str) -> str:
-    text = _COMPARABLE.get(type_name.partition("(")[0], "{0}::text").format(value)
-    return f'hashtextextended(({text}) collate "C", 0)'
+    kind = re.sub(r"\(.*\)", "", type_name)
+    of_text = _OF_TEXT.format(_COMPARABLE.get(kind, "{0}::text").format(value))
+    return _WITHOUT_TEXT.get(kind, "{1}").format(value, of_text)
 
 
-def _row_totals(hashes: Sequence[str]) -> list[str]:
+def _joint_hash(hashes: Sequence[str]) -> str:
     # An array's hash is linear in its elements, so it is hashed again before the rows are added up.
-    return [f"coalesce(sum(hashint8extended(hash_array_extended(array[{', '.join(hashes)}]::int8[], 0), 0)), 0)"]
+    return f"hashint8extended(hash_array_extended(array[{', '.join(hashes)}]::int8[], 0), 0)"
 
 
 _SQL = SummarySql(
     _value_hash,
     column_totals=["coalesce(sum({0}), 0)"],
-    row_totals=_row_totals,
+    row_totals=lambda hashes: [f"coalesce(sum({_joint_hash(hashes)}), 0)"],
+    joint_hash=_joint_hash,
     # `offset 0` has each value computed once.
     hashed_rows="select {hashes} from {source} as q{aliases} offset 0",
     as_one_array=True,
@@ -43,13 +60,20 @@ class Summariser:
 
     def summarise(self, connection: Connection, source: str, ignore: Collection[str]) -> Summary:
         """Summarise `source`: a quoted relation, or a query in parentheses."""
+        columns = self._columns(connection, source)
+        return summarise(_SQL, source, columns, ignore, lambda query: connection.execute(query.encode()).fetchall()[0])
+
+    def measure(self, connection: Connection, source: str, key: Sequence[str]) -> Measures:
+        columns = self._columns(connection, source)
+        return measure(_SQL, source, columns, key, lambda query: connection.execute(query.encode()).fetchall())
+
+    def _columns(self, connection: Connection, source: str) -> list[tuple[str, str]]:
         result = connection.execute(f"select * from {source} as q limit 0".encode()).pgresult
         assert result is not None
-        columns = [
+        return [
             ((result.fname(i) or b"").decode(), self._type_name(connection, result.ftype(i), result.fmod(i)))
             for i in range(result.nfields)
         ]
-        return summarise(_SQL, source, columns, ignore, lambda query: connection.execute(query.encode()).fetchall()[0])
 
     def _type_name(self, connection: Connection, oid: int, modifier: int) -> str:
         if (oid, modifier) not in self._type_names:

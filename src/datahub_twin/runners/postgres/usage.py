@@ -13,6 +13,7 @@ from datahub_twin.errors import WarehouseError
 from datahub_twin.names import RelationName
 from datahub_twin.runners.postgres.connection import Connection
 from datahub_twin.runners.postgres.system_catalog import NOT_FROM_EXTENSION, USER_SCHEMA, names_of
+from datahub_twin.runners.profiling import PROFILE_MARK
 
 _EXTENSION = """
 select n.nspname, pg_has_role('pg_read_all_stats', 'usage')
@@ -30,7 +31,7 @@ where c.relkind in ('r', 'p', 'f', 'v', 'm') and {USER_SCHEMA} and {NOT_FROM_EXT
 
 
 def query_counts(connection: Connection) -> dict[RelationName, int]:
-    """Count the calls of the queries that name each relation. Builds, loads and dumps are not reading."""
+    """Count the calls of the queries that name each relation. Builds, loads, dumps and profiles are not reading."""
     extension = connection.execute(_EXTENSION).fetchone()
     if extension is None:
         fix = "Add it to shared_preload_libraries, and run `create extension pg_stat_statements`."
@@ -41,6 +42,8 @@ def query_counts(connection: Connection) -> dict[RelationName, int]:
     spellings = _spellings(connection)
     counts = dict.fromkeys(spellings.values(), 0)
     for text, calls in statements:
+        if PROFILE_MARK in text:
+            continue
         for name in {spellings[written] for written in _tables_read(text) if written in spellings}:
             counts[name] += calls
     return counts

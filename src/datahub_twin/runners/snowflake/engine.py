@@ -1,7 +1,7 @@
 """Running a shadow's statements in its clones."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from datahub_twin.config import ExperimentConfig
@@ -11,6 +11,7 @@ from datahub_twin.runners.beside.engine import Purpose
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.json_edits import JsonSql
 from datahub_twin.runners.loading import GENERATED_ROWS
+from datahub_twin.runners.measures import Measures, measure
 from datahub_twin.runners.protocol import Answer, Relation, StatementError, Summary
 from datahub_twin.runners.snowflake.account import Account
 from datahub_twin.runners.snowflake.clone import Clones
@@ -38,6 +39,7 @@ _SUMMARY = SummarySql(
     _comparable,
     column_totals=("hash_agg({0})",),
     row_totals=lambda values: [f"hash_agg({', '.join(['0', *values])})"],
+    joint_hash=lambda values: f"cast(hash({', '.join(['0', *values])}) as number(20, 0))",
     hashed_rows="with twin_result {aliases} as {source} select {hashes} from twin_result",
 )
 _JSON = JsonSql(
@@ -103,6 +105,10 @@ class SnowflakeEngine:
     def summarise(self, query: str, ignore: Collection[str], purpose: Purpose) -> Summary:
         columns = [(column.name, column.type) for column in self._columns(query)]
         return summarise(_SUMMARY, f"({query}\n)", columns, ignore, lambda sql: self.run(sql, purpose).rows[0])
+
+    def measure(self, query: str, key: Sequence[str]) -> Measures:
+        columns = [(column.name, column.type) for column in self._columns(query)]
+        return measure(_SUMMARY, f"({query}\n)", columns, key, lambda sql: self.run(sql, "view").rows)
 
     def numbered(self, place: Path, name: str) -> str:
         """A table's rows have no order here, so they are given that of their hashes."""

@@ -7,4 +7,5 @@ FACTS = Facts(
     several_databases=True,
     incremental_strategy="merge",
     costly_settings=("snowflake_warehouse",),
+    keeps_row_order=False,
 )

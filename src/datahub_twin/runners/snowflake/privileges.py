@@ -60,7 +60,7 @@ class Privileges:
         who = f"The role {self.role}"
         fix = "Name a role in warehouse.url that has only USAGE, SELECT and MONITOR there, and CREATE DATABASE."
         if self.has_secondary_roles:
-            who += ", with the secondary roles that this session cannot leave,"
+            who += ", with the secondary roles that this connection cannot leave,"
             fix += " Set the user's DEFAULT_SECONDARY_ROLES to ()."
         raise WarehouseError(f"{who} could change the source: it has {listed(writes)}.", fix)
 

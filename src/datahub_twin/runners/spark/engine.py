@@ -1,7 +1,7 @@
 """The Spark side of a shadow: a namespace of views over the source, and of the tables that an experiment makes."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -14,6 +14,7 @@ from datahub_twin.runners.beside.engine import Purpose
 from datahub_twin.runners.beside.marker import Marker
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.beside.statements import quoted
+from datahub_twin.runners.measures import Measures, measure
 from datahub_twin.runners.protocol import Answer, Refused, Relation, StatementError, Summary
 from datahub_twin.runners.spark import namespaces
 from datahub_twin.runners.spark.loads import Loads
@@ -119,6 +120,12 @@ class SparkEngine:
         seconds = self.limits.query_timeout if purpose == "consumer" else self.limits.statement_timeout
         columns = [(field.name, field.dataType) for field in self._session.fields(query)]
         return summarise(SUMMARY, f"({query}\n)", columns, ignore, lambda sql: self._session.rows(sql, seconds)[0])
+
+    def measure(self, query: str, key: Sequence[str]) -> Measures:
+        self._session.switch({})
+        seconds = self.limits.statement_timeout
+        columns = [(field.name, field.dataType) for field in self._session.fields(query)]
+        return measure(SUMMARY, f"({query}\n)", columns, key, lambda sql: self._session.rows(sql, seconds))
 
     def numbered(self, place: Path, name: str) -> str:
         """Each partition numbers its own rows, from where those before it end, so no task has to see them all."""

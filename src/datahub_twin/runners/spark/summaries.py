@@ -48,5 +48,7 @@ SUMMARY: SummarySql[types.DataType] = SummarySql(
     _hash,
     column_totals=_TOTALS,
     row_totals=lambda hashes: [total.format(_combined(hashes)) for total in _TOTALS],
+    joint_hash=_combined,
+    double="double",
     type_name=lambda kind: kind.simpleString(),
 )

@@ -1,0 +1,3 @@
+# The project of docs/start.md. It needs no warehouse and no profile.
+name: shop
+profile: shop

@@ -1,0 +1,97 @@
+"""What an emulated shadow holds, in the warehouse's own names and types."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from datahub_twin.column_types import family_of
+from datahub_twin.faults.changes import TableColumn
+from datahub_twin.names import RelationName
+from datahub_twin.runners.duckdb.shadow import DuckdbShadow
+from datahub_twin.runners.duckdb.system_catalog import RELATIONS, RETIRED
+from datahub_twin.runners.emulated.dialects import Dialect
+from datahub_twin.runners.emulated.places import Places
+from datahub_twin.runners.emulated.translation import Untranslatable, duckdb_type, native_type
+from datahub_twin.runners.emulation import Columns
+from datahub_twin.runners.protocol import Answer, RelationKind, StatementError
+
+_ALL = 10**9
+
+
+def held_type(dialect: Dialect, native: str) -> str:
+    """DuckDB's type for a column. One of a type that Twin does not know holds text."""
+    with suppress(Untranslatable):
+        return duckdb_type(dialect, native)
+    return "VARCHAR"
+
+
+class EmulatedCatalog:
+    """It keeps what it has read until `forget`."""
+
+    def __init__(
+        self,
+        engine: DuckdbShadow,
+        dialect: Dialect,
+        places: Places,
+        declared: Mapping[RelationName, Columns],
+        made_as: Mapping[RelationName, RelationKind],
+    ) -> None:
+        self._engine, self._dialect, self._places, self._declared = engine, dialect, places, declared
+        self._made_as = made_as
+        self._columns: dict[RelationName, Columns | None] = {}
+        self._kinds: dict[RelationName, RelationKind] | None = None
+
+    def forget(self) -> None:
+        self._columns, self._kinds = {}, None
+
+    def kinds(self) -> Mapping[RelationName, RelationKind]:
+        """Every relation."""
+        if self._kinds is None:
+            listed = f"select schema_name, table_name, sql is not null from {RELATIONS} order by all"
+            self._kinds = {}
+            for schema, table, is_view in self._engine.fetch(listed, _ALL).rows:
+                if not table.startswith(RETIRED):
+                    name = self._places.named(RelationName(schema, table))
+                    self._kinds[name] = RelationKind.VIEW if is_view else self._made_as.get(name, RelationKind.TABLE)
+        return self._kinds
+
+    def held_columns(self, parts: Sequence[str]) -> Columns | None:
+        """A relation's columns with DuckDB's types. None unless it can be read."""
+        if len(parts) not in (2, 3):
+            return None
+        name = RelationName.from_path(parts)
+        if name not in self._columns:
+            try:
+                description = self._engine.fetch(f"from {self._places.path(name)} limit 0", 0).description or ()
+                self._columns[name] = tuple((column, kind) for column, kind, *_ in description)
+            except StatementError:
+                self._columns[name] = None
+        return self._columns[name]
+
+    def columns(self, name: RelationName) -> tuple[TableColumn, ...]:
+        """A column keeps the type that it was declared with, such as `VARCHAR(20)`, until a fault changes it."""
+        declared, found = dict(self._declared.get(name, ())), []
+        for column, held in self.held_columns(name) or ():
+            kind = native_type(self._dialect, held)
+            if column in declared and native_type(self._dialect, held_type(self._dialect, declared[column])) == kind:
+                kind = declared[column]
+            found.append(TableColumn(column, kind, family_of(held)))
+        return tuple(found)
+
+    def answer(self, subject: str, database: str | None, schema: str = "", table: str = "") -> Answer:
+        """Answer a `lookup`, with a row of two texts for each thing found."""
+        name = RelationName(schema, table, database)
+        if subject == "columns":
+            return listing([(column.name, column.type) for column in self.columns(name)])
+        found = {each: kind for each, kind in self.kinds().items() if _alike(each.database, database)}
+        if subject == "schemas":
+            return listing(sorted({(each.schema, "schema") for each in found}))
+        rows = [(each.table, kind.value) for each, kind in found.items() if _alike(each.schema, schema)]
+        return listing([row for row in rows if subject == "relations" or _alike(row[0], table)])
+
+
+def listing(rows: Sequence[tuple[str, str]]) -> Answer:
+    return Answer((("name", "VARCHAR"), ("type", "VARCHAR")), rows, "OK")
+
+
+def _alike(one: str | None, other: str | None) -> bool:
+    return (one or "").lower() == (other or "").lower()
