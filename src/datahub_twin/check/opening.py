@@ -34,7 +34,7 @@ class Opening:
             self._folder = path.resolve() if path else configured.folder
             log.info("Parsing the %s, in %s", name, self._folder)
             self._source = stack.enter_context(open_variant(configured, {}, self._folder)) if path else configured
-            _ = self._source.worker
+            self._source.worker.waiting_for = f"dbt to parse the {name}"
 
     def side(self) -> Side:
         """Wait for dbt, if it is parsing."""

@@ -81,6 +81,8 @@ class DbtWorker:
         spelling: Spelling,
     ) -> None:
         self._project, self._original = project, original
+        self.waiting_for = "dbt to start"
+        """What the person is told when the first call has to wait."""
         self._turn = threading.Lock()
         ours, theirs = socket.socketpair()
         with theirs:
@@ -135,7 +137,7 @@ class DbtWorker:
     @cached_property
     def _parse_error(self) -> DbtError | None:
         if not self._channel.poll(_SILENT_SECONDS):
-            log.info("Waiting for dbt to start")
+            log.info("Waiting for %s", self.waiting_for)
         outcome, message = self._receive()
         return None if outcome == "done" else project_error(message, self._project, self._original)
 
