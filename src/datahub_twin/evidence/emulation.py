@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pydantic import Field
 
-from datahub_twin.evidence.records import Message, Record
+from datahub_twin.evidence.base import Message, Record
 from datahub_twin.phrases import counted, listed
 
 

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from datahub_twin.column_types import Family
 from datahub_twin.errors import WorkspaceError
+from datahub_twin.evidence.base import Message, Record
 from datahub_twin.evidence.ledger import Ledger
-from datahub_twin.evidence.records import Message, Record
 
 VERSION = 1
 _KIND = "source_profile"
