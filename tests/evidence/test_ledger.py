@@ -77,7 +77,7 @@ def test_a_failed_attempt_is_kept_without_a_foreign_message(ledger):
 
 
 @pytest.mark.parametrize("round_", range(10))
-def test_writers_that_start_together_on_a_new_file_lose_nothing(path, round_):
+def test_writers_that_start_together_on_a_new_file_lose_nothing(path, round_, caplog):
     def write(writer):
         with closing(Ledger(path)) as own:
             for number in range(60):
@@ -87,6 +87,35 @@ def test_writers_that_start_together_on_a_new_file_lose_nothing(path, round_):
         list(threads.map(write, range(6)))
     with closing(Ledger(path)) as ledger:
         assert len(list(ledger.experiments())) == 360
+    assert caplog.messages == []
+
+
+def test_a_ledger_appears_whole_or_not_at_all(path, monkeypatch, caplog):
+    with monkeypatch.context() as broken, pytest.raises(WorkspaceError):
+        broken.setattr("datahub_twin.evidence.file.SCHEMA", "create table entries (id); stopped halfway")
+        Ledger(path)
+    assert not path.exists()
+    with closing(Ledger(path)) as ledger:
+        assert ledger.record(experiment()) == 1
+    assert (caplog.messages, list(path.parent.glob("*draft*"))) == ([], [])
+
+
+def test_a_new_ledger_takes_nothing_from_the_log_of_one_that_was_moved_away(path):
+    log = path.with_name(f"{path.name}-wal")
+    with closing(Ledger(path)) as ledger:
+        ledger.record(experiment())
+        left_by_a_kill = log.read_bytes()
+    path.unlink()
+    log.write_bytes(left_by_a_kill)
+    with closing(Ledger(path)) as ledger:
+        assert (ledger.has_entries, ledger.is_damaged) == (False, False)
+
+
+def test_a_file_that_the_first_release_left_without_its_table_becomes_a_ledger(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("pragma journal_mode = wal")
+    with closing(Ledger(path)) as ledger:
+        assert ledger.record(experiment()) == 1
 
 
 def test_a_file_that_is_no_ledger_is_refused_and_kept(path):

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import time
 import zlib
 from dataclasses import dataclass
 from datetime import datetime
@@ -102,19 +101,6 @@ def connect(target: str, *, timeout: float = _LONGEST_WAIT, uri: bool = False) -
     database = sqlite3.connect(target, timeout=timeout, uri=uri, isolation_level=None, check_same_thread=False)
     database.text_factory = bytes
     return database
-
-
-def start_write_ahead_log(database: sqlite3.Connection) -> None:
-    """SQLite does not wait here for another connection that is doing the same, so this tries again."""
-    deadline = time.monotonic() + _LONGEST_WAIT
-    while True:
-        try:
-            database.execute("pragma journal_mode = wal")
-            return
-        except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
 
 
 def add_checksum_column(database: sqlite3.Connection) -> None:

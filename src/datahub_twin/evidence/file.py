@@ -1,9 +1,9 @@
 """The ledger's SQLite file: opening it, checking it, and moving rows in and out."""
 
+import fcntl
 import logging
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
@@ -11,17 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from datahub_twin.errors import WorkspaceError
-from datahub_twin.evidence.entries import (
-    FORMAT_VERSION,
-    INSERT,
-    SCHEMA,
-    Row,
-    add_checksum_column,
-    checksum,
-    connect,
-    start_write_ahead_log,
-)
-from datahub_twin.evidence.salvage import folder_lock, is_damage, is_sound, salvage
+from datahub_twin.evidence.entries import FORMAT_VERSION, INSERT, SCHEMA, Row, add_checksum_column, checksum, connect
+from datahub_twin.evidence.salvage import folder_lock, is_damage, is_sound, replacing, salvage
 from datahub_twin.phrases import counted
 from datahub_twin.scrubbing import scrubbed_json
 
@@ -38,13 +29,20 @@ def new_row(kind: str, key: str, body: Mapping[str, Any]) -> tuple[bytes, bytes,
     return (*texts, checksum(*texts))
 
 
-def _stays_empty(path: Path) -> bool:
-    """A new ledger is empty for a moment, while another Twin makes it."""
-    for _ in range(10):
-        if not path.exists() or path.stat().st_size:
-            return False
-        time.sleep(0.05)
-    return True
+def _is_missing_or_empty(path: Path) -> bool:
+    return not path.exists() or not path.stat().st_size
+
+
+def _create(path: Path) -> None:
+    """Put a new ledger in place in one step, unless another Twin has done so meanwhile."""
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not _is_missing_or_empty(path):
+            return
+        if path.exists():
+            log.warning("The evidence ledger %s is empty. If it held evidence, restore it from a backup.", path)
+        with replacing(path) as database:
+            database.executescript(SCHEMA)
 
 
 class LedgerFile:
@@ -59,8 +57,8 @@ class LedgerFile:
         with ExitStack() as stack, self._guarded():
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(folder_lock(path))
-            if _stays_empty(path):
-                log.warning("The evidence ledger %s is empty. If it held evidence, restore it from a backup.", path)
+            if _is_missing_or_empty(path):
+                _create(path.resolve())
             self._db = stack.enter_context(closing(connect(str(path))))
             if not self._prepare():
                 self._db.close()
@@ -108,7 +106,7 @@ class LedgerFile:
             last = rows[-1].id
 
     def _prepare(self) -> bool:
-        """Make a ledger of a new file, and refuse one that is none. Return False if it is damaged."""
+        """Refuse a file that is no ledger. Return False if it is damaged."""
         try:
             version = self._db.execute("pragma user_version").fetchone()[0]
             tables = self._db.execute("select name from sqlite_master where type = 'table'").fetchall()
@@ -122,8 +120,8 @@ class LedgerFile:
         if tables and (b"entries",) not in tables:
             raise self._no_ledger()
         if version < FORMAT_VERSION:
-            start_write_ahead_log(self._db)
-            self._db.executescript(SCHEMA)
+            # Release 0.1.0 made the file before its table, and could be killed between the two.
+            self._db.executescript(f"pragma journal_mode = wal; {SCHEMA}")
         self._db.execute("pragma synchronous = normal")
         return is_sound(self._db)
 

@@ -48,21 +48,28 @@ def salvage(path: Path, target: sqlite3.Connection) -> int:
 
 def replace_with_salvage(path: Path, last_entry: tuple[bytes, bytes, bytes, bytes, int]) -> Path:
     """Put the salvaged entries and `last_entry` in the ledger's place. Return where the damaged file is kept."""
-    draft = path.with_suffix(".draft")
     kept = path.with_name(f"{path.stem}.damaged-{datetime.now(UTC):%Y%m%d-%H%M%S}{path.suffix}")
+    with replacing(path) as database:
+        salvage(path, database)
+        database.execute(INSERT, (None, *last_entry))
+        for file in _with_log(path):
+            shutil.copy(file, f"{kept}{file.name.removeprefix(path.name)}")
+    return kept
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[sqlite3.Connection]:
+    """Yield an empty database, which takes the ledger's place in one step when the block ends. It needs a lock."""
+    draft = path.with_suffix(".draft")
     for stale in path.parent.glob(f"{draft.name}*"):
         stale.unlink()
     with closing(connect(str(draft))) as database:
-        salvage(path, database)
-        database.execute(INSERT, (None, *last_entry))
+        yield database
         database.execute("pragma journal_mode = wal")
-    for file in _with_log(path):
-        shutil.copy(file, f"{kept}{file.name.removeprefix(path.name)}")
     # SQLite would apply the old file's log to the new one.
     for ending in ("-wal", "-shm"):
         Path(f"{path}{ending}").unlink(missing_ok=True)
     draft.replace(path)
-    return kept
 
 
 @contextmanager
