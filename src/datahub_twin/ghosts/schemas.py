@@ -12,7 +12,7 @@ from datahub_twin.estate.ml_tables import Table
 from datahub_twin.ghosts.catalog import CatalogTables
 from datahub_twin.ghosts.renames import Columns
 from datahub_twin.names import RelationName
-from datahub_twin.runners.protocol import Inventory, Runner, SeveralDatabases
+from datahub_twin.runners.protocol import InventoriesFiles, Inventory, Runner, SeveralDatabases
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class _Database:
         """The name of a further database that the runner lists, if it has this one."""
         if not isinstance(self._runner, SeveralDatabases) or self._inventory is None:
             return None
-        names = {name.database for name in self._inventory.columns if name.database}
+        names = {name.database for name in self._relations if name.database}
         return next((name for name in names if name.casefold() == folded_name), None)
 
     def look(self, table: Table, relation: RelationName) -> TableState:
@@ -100,6 +100,8 @@ class _Database:
         if not found:
             hidden = f"The warehouse does not show {table.name}: it is gone, or Twin's role may not see it."
             return Absent() if self._inventory.complete else Unknown(hidden)
+        if why := self._inventory.unreadable.get(found[0]):
+            return Unknown(f"Twin cannot read the columns of {table.name}: {why}.")
         columns = {column.name: column.type for column in self._inventory.columns[found[0]]}
         denied = self._inventory.denied.get(found[0], frozenset())
         if denied and denied >= columns.keys():
@@ -110,14 +112,20 @@ class _Database:
     def _inventory(self) -> Inventory | None:
         log.info("Reading the columns of the database %s", self._runner.database or "that the connection names")
         try:
+            if isinstance(self._runner, InventoriesFiles):
+                return self._runner.inventory_with_files()
             return self._runner.inventory()
         except WarehouseError as error:
             self.outage = error.cause
             return None
 
+    @property
+    def _relations(self) -> list[RelationName]:
+        return [*self._inventory.columns, *self._inventory.unreadable] if self._inventory else []
+
     @cached_property
     def _by_folded_name(self) -> dict[str, list[RelationName]]:
         index = defaultdict(list)
-        for name in self._inventory.columns if self._inventory else ():
+        for name in self._relations:
             index[str(name).casefold()].append(name)
         return index

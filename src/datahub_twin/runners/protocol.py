@@ -61,6 +61,8 @@ class Inventory:
     """The columns that Twin's role may not select."""
     complete: bool
     """Whether the warehouse lists even what the role may not read, so that what it leaves out does not exist."""
+    unreadable: Mapping[RelationName, str] = field(default_factory=dict)
+    """The relations whose columns cannot be read now, and why. They are not among `columns`."""
 
 
 @dataclass(frozen=True)
@@ -346,6 +348,14 @@ class SeveralDatabases(Protocol):
 
     def include_databases(self, project: Callable[[], ProjectDatabases | None]) -> None:
         """Take in the project's databases too. This comes first of all calls; call `project` only when it is needed."""
+
+
+@runtime_checkable
+class InventoriesFiles(Protocol):
+    """A runner's capability to list the columns of the project's sources that are files."""
+
+    def inventory_with_files(self) -> Inventory:
+        """As `inventory`, which is asked while the project is parsed, and so cannot know those sources."""
 
 
 class SourceReader(Protocol):

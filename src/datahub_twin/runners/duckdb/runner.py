@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -26,6 +26,7 @@ from datahub_twin.runners.duckdb.empty_copy import copy_definitions
 from datahub_twin.runners.duckdb.file_tables import FileTables
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.inputs import InputFinder, describe
+from datahub_twin.runners.duckdb.inventory import live_inventory
 from datahub_twin.runners.duckdb.session import Session
 from datahub_twin.runners.duckdb.shadow import DuckdbShadow
 from datahub_twin.runners.duckdb.source import database_name, path_of
@@ -93,6 +94,16 @@ class DuckdbRunner:
     def inventory(self) -> Inventory:
         with self._catalog() as catalog:
             return Inventory(self.database, catalog.live_columns(), {}, complete=True)
+
+    def inventory_with_files(self) -> Inventory:
+        try:
+            project = self._project()
+            sources, complete = project.file_sources() if project else {}, True
+        except DbtError as error:
+            log.warning("Twin cannot tell which sources are files. %s", error)
+            sources, complete = {}, False
+        with self._catalog() as catalog:
+            return replace(live_inventory(catalog, sources, self._bases()), complete=complete)
 
     @contextmanager
     def reader(self) -> Iterator["_Reader"]:
