@@ -209,3 +209,11 @@ def test_a_refresh_of_the_estate_follows_features_and_schemas(store):
 
     assert column_edges(reading.estate.column_edges) == {"public.orders/tax > ml_feature:tax/"}
     assert reading.estate == read(workspace).estate
+
+
+def test_a_column_without_any_table_keeps_its_feature_from_being_ok(store):
+    store.feature("margin", sources=[])
+    mapped = {"features": {f"{store.name}.margin": ["public.orders.amt", "cost"]}}
+    finding = store.check(ghosts=mapped)["margin"]
+    assert finding.status == "UNVERIFIABLE"
+    assert "which table has cost" in finding.detail

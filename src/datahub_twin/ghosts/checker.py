@@ -86,12 +86,14 @@ def _found_nowhere(source: Source, candidates: Sequence["_ColumnInTable"]) -> li
         why = "No column is declared for it, and none has its name." if source.column else "Feast's query is unclear."
         detail = f"Mapping unknown. {why} {_HOW_TO_MAP}"
         return [each.result(UNVERIFIABLE, detail, column=None, rule=None) for each in candidates]
-    if source.outside:
-        elsewhere = ", ".join(dataset_key(each).name or each for each in source.outside)
+    if candidates and not source.outside:
+        return [each.check() for each in candidates]
+    if elsewhere := ", ".join(dataset_key(each).name or each for each in source.outside):
         detail = f"No table in scope has {source.column}, and Twin cannot see {elsewhere}."
-        known: dict[str, Any] = {"column": source.column, "rule": source.claim.rule}
-        return [SourceCheck(dataset=elsewhere, status=UNVERIFIABLE, detail=detail, **known)]
-    return [each.check() for each in candidates]
+    else:
+        detail = f"Nothing says which table has {source.column}. Name it under ghosts.features."
+    rule = source.claim.rule
+    return [SourceCheck(dataset=elsewhere, column=source.column, rule=rule, status=UNVERIFIABLE, detail=detail)]
 
 
 class _ColumnInTable:

@@ -17,6 +17,7 @@ import yaml
 from datahub_twin.config.ghosts import FeastRepository
 from datahub_twin.errors import InputError
 from datahub_twin.estate.ml_sources import Claim
+from datahub_twin.files import write_whole
 from datahub_twin.ghosts.feast_views import registry_claims
 from datahub_twin.hashing import digest
 from datahub_twin.processes import child_environment
@@ -54,13 +55,13 @@ def _registry(repository: Path, python: Path | None, cache: Path, *, fresh: bool
     file = _registry_file(settings)
     stamps = [(stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, filter(None, (settings, file)))]
     key = digest(_CACHE_VERSION, stamps, python)
-    with suppress(OSError, ValueError, KeyError):
+    with suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads(cache.read_text(encoding="utf-8"))
         if kept["key"] == key and (file or (not fresh and time.time() - kept["at"] < _REMOTE_SECONDS)):
             return kept["registry"]
     registry = _ask_feast(repository, python)
     kept = {"version": _CACHE_VERSION, "key": key, "at": time.time(), "registry": registry}
-    cache.write_text(json.dumps(kept), encoding="utf-8")
+    write_whole(cache, json.dumps(kept))
     return registry
 
 
