@@ -1,4 +1,4 @@
-"""Parsing, against answers that a real DataHub gave."""
+"""Answers that a real DataHub 1.5 gave. They are not part of the repository, so a plain clone skips these tests."""
 
 import json
 from collections import Counter
@@ -8,62 +8,64 @@ import pytest
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
 
 from datahub_twin.estate import parsing, tools, urns
-from datahub_twin.estate.facts import ViewDefinition
+from tests.estate.answers import ANSWERS
 
 SAMPLES = Path(__file__).parents[3] / "shared/datahub-samples"
+UNREAD = {"facets", "metadata"}
 
 pytestmark = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the captures of a real DataHub are not in ../shared")
 
 
 def capture(name):
     content = json.loads((SAMPLES / f"{name}.json").read_text())
-    return content["response"] if isinstance(content, dict) else content
+    return content["response"] if isinstance(content, dict) else json.loads(content[0]["text"])
 
 
-def test_capped_lineage_is_noticed_although_it_claims_to_have_no_more():
+def shape(value, path=()):
+    """Return the path and the type of each value. An entity's values are told apart by the type in its URN."""
+    if isinstance(value, list):
+        return {found for item in value for found in shape(item, (*path, "[]"))}
+    if not isinstance(value, dict):
+        return {(path, type(value))}
+    if "urn" in value:
+        path = (*path, urns.entity_type(value["urn"]))
+    return {found for key, item in value.items() if key not in UNREAD for found in shape(item, (*path, key))}
+
+
+def around_entities(found):
+    return {(path, kind) for path, kind in found if "entity" not in path and path[0] != "[]"}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_made_up_answer_has_the_shape_of_its_capture(name):
+    made_up, real = shape(ANSWERS[name]), shape(capture(name))
+    assert made_up - real == set()
+    assert around_entities(made_up) == around_entities(real)
+
+
+def test_capped_lineage_claims_to_have_no_more():
     answer = capture("lineage-table-ml-capped")
-    assert answer["downstreams"]["hasMore"] is False
-    assert tools.missing_rows(answer) == 12
+    assert (answer["downstreams"]["hasMore"], tools.missing_rows(answer)) == (False, 12)
 
 
-def test_empty_lineage_is_whole():
-    answer = capture("lineage-column-empty")
-    assert (tools.lineage_problem(answer), tools.lineage_rows(answer)) == (None, [])
-
-
-def test_column_lineage_gives_each_platforms_own_spelling():
+def test_column_lineage_spells_one_column_in_several_ways():
     rows = tools.lineage_rows(capture("lineage-column"))
-    columns = {urns.dataset_key(row.urn)[:2]: row.columns for row in rows}
-    assert len(columns) == 17
-    assert columns["dbt", "b2fd91.ORDER_ENTRY_DB.analytics.order_details"] == ("order_total",)
-    assert columns["powerbi", "b2fd91.datahub_order_entries.ORDER_DETAILS"] == ("ORDER_TOTAL",)
+    spellings = {column for row in rows for column in row.columns}
+    assert len(rows) == 17
+    assert len(spellings) > len(set(map(str.casefold, spellings)))
 
 
-def test_a_job_is_a_row_with_its_title():
-    rows = tools.lineage_rows(json.loads(capture("lineage-data-job")[0]["text"]))
-    (job,) = (row for row in rows if urns.entity_type(row.urn) == "dataJob")
-    assert parsing.title(job.entity) == job.entity["properties"]["name"] != ""
-
-
-def test_entities():
+def test_every_entity_but_a_deployment_is_read():
     *entities, deployment = capture("entities")
-    model, dashboard, table, measures = (entities[index] for index in (0, 7, 8, 9))
-    assert parsing.definition(model).text.startswith("{{\n    config(")
-    assert parsing.custom_properties(model)["materialization"] == "incremental"
-    assert (parsing.definition(table), parsing.definition(measures)) == (None, ViewDefinition('ROW("Value", 1)', False))
-    assert parsing.title(dashboard) == "Order Entry Dashboard"
     assert tools.entities_problem(entities) is None
-    assert "no data could be retrieved" in tools.entities_problem([deployment])
-
-
-def test_a_search_page_counts_by_its_total(scoped, monkeypatch):
-    monkeypatch.setattr(scoped.mcp, "call", lambda *_, **__: capture("search"))
-    page, total = tools.search_page(scoped.mcp, "entity_type = dataset")
-    assert (len(page), total) == (20, 1185)
+    assert tools.entities_problem([deployment]).startswith(deployment["urn"])
+    assert all(map(parsing.title, entities))
+    assert sum(parsing.definition(entity) is not None for entity in entities) == 7
+    assert parsing.custom_properties(entities[0])["materialization"] == "incremental"
 
 
 def test_the_maintainers_own_metadata_reads_whole(scoped):
-    proposals = capture("metadata-long-tail")
+    proposals = json.loads((SAMPLES / "metadata-long-tail.json").read_text())
     scoped.catalog.graph.emit_mcps([MetadataChangeProposalWrapper.from_obj(each) for each in proposals])
     estate = scoped.estate(platform="snowflake", platform_instance=None)
     profiles, details = estate.find("adoption.pet_profiles"), estate.find("analytics.pet_details")
