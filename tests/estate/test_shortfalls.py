@@ -110,7 +110,7 @@ def test_dbt_tests_are_found_where_the_index_does_not_name_their_dataset(scoped,
 def test_more_definitions_of_views_than_one_page_holds_cost_no_call_for_each_dataset(scoped):
     orders = scoped.table("raw.orders")
     for number in range(51):
-        scoped.catalog.query(f"view_{scoped.instance}_{number}", "select 1", [orders])
+        scoped.catalog.query(f"view_urn%3A{scoped.instance}_{number}", "select 1", [orders])
     assert "get_dataset_queries" not in scoped.reader().read().calls
 
     scoped.catalog.query(f"weekly_{scoped.instance}", "select id from raw.orders", [orders])

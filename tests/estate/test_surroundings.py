@@ -3,6 +3,7 @@
 import pytest
 from datahub.metadata import schema_classes as m
 from datahub.specific.dataset import DatasetPatchBuilder
+from datahub.sql_parsing.fingerprint_utils import generate_hash
 
 from datahub_twin.estate.model import Owner
 from tests.support.catalog import STAMP, lineage
@@ -90,7 +91,7 @@ def test_queries_assertions_and_usage(scoped):
     catalog, mark = scoped.catalog, scoped.instance
     orders, idle = scoped.table("raw.orders"), scoped.table("raw.idle")
     report = catalog.query(f"report{mark}", "select 1", [orders, idle])
-    catalog.query(f"view_{mark}", "select 2", [orders])
+    catalog.query(f"view_{generate_hash(orders)}", "select 2", [orders])
     catalog.query(f"load{mark}", "/* nightly */ INSERT into t select 3", [orders])
     test = assertion(catalog, f"not-null{mark}", orders)
     for day, count in ((1, 1000), (40, 5), (41, 7)):
@@ -113,3 +114,8 @@ def test_the_fingerprint_ignores_what_twin_writes_and_when_a_source_ran(scoped, 
     catalog.emit(rev, m.UpstreamLineageClass([m.UpstreamClass(orders, "TRANSFORMED", auditStamp=STAMP)]))
     catalog.emit(rev, m.DatasetPropertiesClass(name="rev", customProperties={"manifest_generated_at": "today"}))
     assert (scoped.estate().fingerprint != before) is counts
+
+
+def test_a_query_whose_name_only_begins_like_a_view_s_is_a_consumer(scoped):
+    urn = scoped.catalog.query(f"view_counts_{scoped.instance}", "select 1", [scoped.table("public.pages")])
+    assert [query.urn for query in scoped.estate().queries] == [urn]

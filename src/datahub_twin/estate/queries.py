@@ -1,5 +1,6 @@
 """Gathers the queries that read the datasets: one request for each dataset, and no more than a cap from each."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -13,8 +14,8 @@ from datahub_twin.estate.urns import entity_id, entity_type
 MOST_QUERIES = 500
 """Of one dataset. DataHub lists the newest first."""
 
-# DataHub's SQL sources store each view's definition as a query too.
-_VIEW_DEFINITION = "view_"
+# DataHub's SQL sources store each view's definition as a query too, named after the view's URN or a hash of it.
+_VIEW_DEFINITION = re.compile(r"view_(?:urn\W.*|[0-9a-f]{32,})", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class QueryReader:
 
 
 def _is_definition(urn: str) -> bool:
-    return entity_id(urn).startswith(_VIEW_DEFINITION)
+    return _VIEW_DEFINITION.fullmatch(entity_id(urn)) is not None
 
 
 def _problem(answer: Json) -> str | None:
