@@ -1,6 +1,7 @@
 """What `twin doctor` says about the catalog."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -24,10 +25,11 @@ ORDERS = Asset("public.orders", urns=(dataset_urn("shop.public.orders"),))
 def examine(tmp_path, monkeypatch):
     monkeypatch.setattr(Workspace, "estate", estate_of(others=[ORDERS]))
 
-    def examine(token=TOKEN, **options):
+    def examine(token=TOKEN, documents=True, **options):
         """Return the exit status, and the checks by name."""
         with LocalCatalog(tmp_path / "catalog.db", token=TOKEN, **options) as server:
-            config = {"catalog": {"server": server.url, "token": token}, "publish": {"incidents": "missed"}}
+            publish = {"incidents": "missed", "documents": documents}
+            config = {"catalog": {"server": server.url, "token": token}, "publish": publish}
             (tmp_path / "twin.yml").write_text(json.dumps(config))
             result = CliRunner().invoke(doctor, ["--config", str(tmp_path / "twin.yml"), "--json"])
         assert TOKEN not in result.output
@@ -39,7 +41,7 @@ def examine(tmp_path, monkeypatch):
 @pytest.fixture
 def policies(monkeypatch):
     """The local catalog has no policies. This stands in for DataHub's answer, by type of resource."""
-    granted = dict.fromkeys(["DATASET", "STRUCTURED_PROPERTY", "ASSERTION", "INCIDENT"], ("EDIT_ENTITY",))
+    granted = dict.fromkeys(["DATASET", "STRUCTURED_PROPERTY", "ASSERTION", "DOCUMENT", "INCIDENT"], ("EDIT_ENTITY",))
     granted[None] = ("MANAGE_STRUCTURED_PROPERTIES",)
 
     def answer(_, arguments):
@@ -53,7 +55,8 @@ def policies(monkeypatch):
 def test_a_token_with_every_privilege_passes(examine, policies):
     status, checks = examine()
     assert (status, list(checks)) == (0, ["catalog", "catalog version", "estate", "privileges", "events route"])
-    assert checks["privileges"]["detail"].endswith("may write datasets, structured properties, assertions, incidents")
+    written = "datasets, structured properties, assertions, documents, incidents"
+    assert checks["privileges"]["detail"].endswith(f"may write {written}")
 
 
 def test_each_missing_privilege_is_named(examine, policies):
@@ -67,7 +70,18 @@ def test_an_estate_with_features_needs_documents_too(examine, policies, monkeypa
     feature = Asset("ml_feature:spend", AssetKind.ML_FEATURE, ("urn:li:mlFeature:(shop,spend)",))
     monkeypatch.setattr(Workspace, "estate", estate_of(others=[ORDERS, feature]))
     policies["DOCUMENT"] = ()
-    assert examine()[1]["privileges"]["detail"].endswith("lacks Edit Entity on documents")
+    assert examine(documents=False)[1]["privileges"]["detail"].endswith("lacks Edit Entity on documents")
+
+
+def test_the_documents_of_datasets_need_their_privilege_unless_they_are_off(examine, policies):
+    policies["DOCUMENT"] = ()
+    assert (examine()[0], examine(documents=False)[0]) == (1, 0)
+
+
+def test_an_estate_that_search_gave_only_in_part_is_a_warning(examine, policies, monkeypatch):
+    monkeypatch.setattr(Workspace, "estate", replace(estate_of(others=[ORDERS]), shortfalls=("Some are missing.",)))
+    status, checks = examine()
+    assert (status, checks["search"]["verdict"], checks["search"]["detail"]) == (0, "warning", "Some are missing.")
 
 
 def test_a_proxy_and_a_login_meant_for_elsewhere_do_not_get_in_the_way(examine, policies, tmp_path, monkeypatch):

@@ -45,7 +45,7 @@ def require_events_route(catalog: CatalogConnection) -> None:
 
 def server_version(catalog: CatalogConnection) -> str:
     versions = _json(_request(catalog, "/config")).get("versions", {})
-    return str(versions.get("acryldata/datahub", {}).get("version"))
+    return str(versions.get("acryldata/datahub", {}).get("version") or "a release without a number")
 
 
 def privileges(catalog: CatalogConnection, config: Config, estate: Estate) -> Iterator[Check]:
@@ -59,7 +59,7 @@ def privileges(catalog: CatalogConnection, config: Config, estate: Estate) -> It
     if config.publish.assertions:
         resources["ASSERTION"] = "urn:li:assertion:twin"
     has_features = any(asset.kind is AssetKind.ML_FEATURE for asset in estate.assets.values())
-    if has_features:
+    if config.publish.documents or has_features:
         resources["DOCUMENT"] = "urn:li:document:twin"
     if config.publish.incidents != "off" or (has_features and config.ghosts.incidents):
         resources["INCIDENT"] = "urn:li:incident:twin"

@@ -13,7 +13,7 @@ from datahub_twin.phrases import counted
 from datahub_twin.runners.protocol import Check, Runner
 
 # Only the action needs the events route, and with Kafka not even that. A local catalog is empty after `twin init`.
-_OPTIONAL = {"events route", "first ingestion", "source columns"}
+_OPTIONAL = {"events route", "first ingestion", "source columns", "search"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ def diagnose(config: Config, connections: Connections) -> Diagnosis:
         passes("catalog version", lambda: _version(catalog, connections.require_writable))
         is_filled = not catalog.is_local or passes("estate", lambda: _first_ingestion(connections.mcp()))
         if is_filled and passes("estate", lambda: _estate(connections.estate())):
+            checks += (Check("search", False, shortfall) for shortfall in connections.estate().shortfalls)
             passes("privileges", lambda: privileges(catalog, config, connections.estate()))
         passes("events route", lambda: _events(catalog))
     if config.warehouse:
