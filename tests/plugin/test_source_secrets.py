@@ -47,6 +47,20 @@ def test_a_recipe_without_one_raises_no_alarm(warehouse):
     assert not mask_recipe(recipe_with(**warehouse))
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"nightly": {"webhook": "https://chat.test/services/hunter2"}},
+        {"dbt": {"vars": {"key_passphrase": "hunter2"}}},
+    ],
+)
+def test_every_key_that_twin_takes_for_a_secret_is_masked(config):
+    raw = {"source": {"type": "twin", "config": config}}
+    pipeline = PipelineConfig.from_dict(raw, raw)
+    assert mask_recipe(pipeline)
+    assert "hunter2" not in json.dumps(pipeline.get_raw_dict())
+
+
 def test_the_secrets_of_the_connection_to_datahub_become_known():
     sink = {"server": "http://gms.test", "extra_headers": {"Authorization": "Basic system:marked-1"}}
     raw = {

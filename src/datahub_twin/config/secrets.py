@@ -18,7 +18,9 @@ from datahub_twin.scrubbing import keep_names, register
 from datahub_twin.yaml_files import load_document
 
 _SECRET_VARIABLE = re.compile(r"DBT_ENV_SECRET.*|PGPASSWORD|DATAHUB_GMS_TOKEN|DATAHUB_SYSTEM_CLIENT_SECRET")
-_SECRET_KEY = re.compile(r"(?i)pass|(.*[_.-])?(password|passphrase|pwd|token|secret|(private|access|api|secret).key)")
+_SECRET_KEY = re.compile(
+    r"(?i)pass|webhook|(.*[_.-])?(password|passphrase|pwd|token|secret|(private|access|api|secret).key)"
+)
 _ENV_VAR = re.compile(r"""env_var\(\s*['"](?P<name>\w+)['"]\s*(?:,\s*(['"])(?P<default>.*?)\2)?""")
 _PASSWORDS = (
     re.compile(r"(?<=://)[^/:@]*(?P<whole>:(?P<secret>.*))@(?=[^@]*$)"),
@@ -56,6 +58,11 @@ def register_secrets(config: Config, catalog: CatalogConnection | None = None) -
                 register(*credentials_in(value) if isinstance(value, str) else ())
 
 
+def is_secret_key(key: object) -> bool:
+    """Whether what stands under this key is a secret as a whole, such as `password`, `api_key` or `webhook`."""
+    return _SECRET_KEY.fullmatch(str(key).strip()) is not None
+
+
 def secrets_in(value: object, key: object = "") -> Iterator[str]:
     """Yield each secret in a config or a part of one. A password in a URL comes both as written and decoded."""
     if isinstance(value, SecretStr):
@@ -63,7 +70,7 @@ def secrets_in(value: object, key: object = "") -> Iterator[str]:
     elif isinstance(value, str) and str(key).lower() == "authorization":
         yield from credentials_in(value)
     elif isinstance(value, str):
-        yield from [value] if _SECRET_KEY.fullmatch(str(key)) else passwords_in(value)
+        yield from [value] if is_secret_key(key) else passwords_in(value)
     elif isinstance(value, BaseModel | Mapping):
         for name, item in dict(value).items():
             yield from secrets_in(item, name)

@@ -12,12 +12,10 @@ from datahub.configuration.common import redact_raw_config
 from datahub.ingestion.run.pipeline_config import PipelineConfig
 from datahub.metadata.schema_classes import DataHubIngestionSourceConfigClass
 
-from datahub_twin.config.secrets import secrets_in
+from datahub_twin.config.secrets import is_secret_key, secrets_in
 from datahub_twin.config.url_passwords import passwords_in
 from datahub_twin.scrubbing import MASK, register
-from datahub_twin.yaml_files import fold_word
 
-_SECRET_KEY = re.compile(r"(.*_)?(password|token|secret)")
 _INSIDE_TEXT = (
     re.compile(r"(://(?:\$\{[^}]*\}|[^:/\s])*+:)(.+)(?=@)"),
     re.compile(r"(?i)((?:password|pwd|token|secret)\s*=\s*)('(?:\\.|[^'\\])*'|[^\s&]+)"),
@@ -50,7 +48,7 @@ def _masked(value: Any, key: Any = "") -> Any:
         return {name: _masked(item, name) for name, item in value.items()}
     if isinstance(value, list):
         return [_masked(item, key) for item in value]
-    if value and value is not True and _SECRET_KEY.fullmatch(fold_word(str(key))):
+    if value and value is not True and is_secret_key(key):
         return _unless_reference(str(value))
     if isinstance(value, str):
         # The patterns below would stop at these characters, and leave the rest of the password.
