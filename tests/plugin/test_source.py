@@ -284,6 +284,12 @@ def test_the_connection_test_names_what_is_wrong(served, tmp_path):
         assert "1.7" in report(catalog={"server": old.url}).capability_report["catalog version"].failure_reason
 
 
+def test_a_folder_s_scenarios_are_found_in_any_letter_case(tmp_path):
+    for name in ("a.yml", "b.YML"):
+        (tmp_path / name).write_text("fault: {kind: drop_relation, asset: public.orders}")
+    assert len(TwinSourceConfig.parse({"scenarios": str(tmp_path)}, "the test").load_scenarios()) == 2
+
+
 @pytest.mark.slow
 def test_scenarios_run_first_on_a_real_warehouse(served, postgres, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -26,9 +26,11 @@ def check_connection(config_dict: dict[str, Any], origin: str) -> TestConnection
         if workspace.config.warehouse:
             try:
                 for check in workspace.runner.checks():
-                    reports[check.name] = (
-                        CapabilityReport(capable=True) if check.ok else _failed(check.detail, check.fix)
-                    )
+                    # Several checks may have one name, and then a failure must stand.
+                    if check.ok:
+                        reports.setdefault(check.name, CapabilityReport(capable=True))
+                    else:
+                        reports[check.name] = _failed(check.detail, check.fix)
             except TwinError as error:
                 reports["warehouse"] = _failed(error.cause, error.fix)
     if not reports:

@@ -27,7 +27,7 @@ class TwinSourceConfig(PluginSettings):
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if files := sorted(file for file in path.iterdir() if file.suffix in (".yml", ".yaml")):
+    if files := sorted(file for file in path.iterdir() if file.suffix.lower() in (".yml", ".yaml")):
         return files
     raise InputError(f"The folder {path} holds no scenario.", "Scenario files end in .yml or .yaml.")
 
