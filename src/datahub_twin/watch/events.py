@@ -11,13 +11,13 @@ from datahub.utilities.urns.urn import Urn
 from datahub_twin.estate.consumers import is_bridge
 from datahub_twin.estate.model import Scope
 from datahub_twin.estate.scope import may_be_in
-from datahub_twin.estate.urns import is_dbt
+from datahub_twin.estate.urns import OWN_ENTITY, OWN_PROPERTY, is_dbt
 from datahub_twin.publish.identity import ORIGIN
 
 LINEAGE = "upstreamLineage"
 _PROPERTIES = "structuredProperties"
-_OWN_ASSERTION = "urn:li:assertion:twin-"
-_OWN_PROPERTY = "urn:li:structuredProperty:twin."
+_OWN_ASSERTION = f"urn:li:assertion:{OWN_ENTITY}"
+_OWN_PROPERTY = f"urn:li:structuredProperty:{OWN_PROPERTY}"
 _LABELS = {"status", "ownership", "globalTags", "glossaryTerms", _PROPERTIES}
 _BRIDGE = {"datasetKey", "status", LINEAGE}
 
