@@ -174,3 +174,27 @@ def test_init_stores_no_password_and_replaces_no_file(twin, refusal, tmp_path, u
     with Workspace.open(tmp_path / "twin.yml") as workspace:
         assert workspace.runner.database == "shop"
     assert "--force" in refusal(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("warehouse", "catalog"),
+    [
+        ("postgresql://reader@db/shop?sslpassword=SECRET", "local"),
+        ("host=db sslpassword=SECRET dbname=shop", "local"),
+        ("postgresql://reader@db/shop", "https://datahub.example/gms?token=SECRET"),
+    ],
+)
+def test_init_stores_no_other_secret_of_a_url(twin, refusal, tmp_path, warehouse, catalog):
+    def arguments(secret):
+        return (
+            "init",
+            "--warehouse",
+            warehouse.replace("SECRET", secret),
+            "--catalog",
+            catalog.replace("SECRET", secret),
+        )
+
+    message = refusal(*arguments(PASSWORD))
+    assert ("does not store secrets" in message, PASSWORD in message) == (True, False)
+    assert not (tmp_path / "twin.yml").exists()
+    assert twin(*arguments("${MY_SECRET}")).exit_code == 0

@@ -10,6 +10,7 @@ import yaml
 
 from datahub_twin.config import LOCAL, Config, parse_config
 from datahub_twin.config.secrets import split_password
+from datahub_twin.config.url_passwords import passwords_in
 from datahub_twin.errors import InputError
 
 PASSWORD_VARIABLE = "TWIN_WAREHOUSE_PASSWORD"
@@ -39,6 +40,11 @@ def write_first_config(
     catalog, warehouse, dbt = _given(catalog), _given(warehouse), _given(dbt)
     remarks = []
     url, password = split_password(warehouse.get("url", ""))
+    if any(
+        secret and not _VARIABLE.fullmatch(secret) for each in (url, catalog["server"]) for secret in passwords_in(each)
+    ):
+        cause = "A URL holds a token or a passphrase, and Twin does not store secrets."
+        raise InputError(cause, "Put a variable in its place, such as '${MY_TOKEN}', in single quotes.")
     if url:
         # A relative path counts from the current folder on the command line, and in the config from its own folder.
         warehouse["url"] = urls.with_path(url, lambda path: _relative(path, base))
