@@ -9,6 +9,7 @@ from datahub.metadata.schema_classes import StructuredPropertiesClass
 
 from datahub_twin.api.workspace import Workspace
 from datahub_twin.config import parse_config
+from tests.support.actions import SHIPPED, run_action
 from tests.support.catalog import Catalog
 from tests.support.commands import Terminal
 from tests.support.emulation import need_adapter, write_shop
@@ -94,6 +95,18 @@ class TestOnBigquery:
             assert "warehouse: emulated" in str(values)
         proof = terminal.json("prove")
         assert (proof["checked"] > 0, proof["mismatches"], proof["emulated"]) == (True, [], "bigquery")
+
+    def test_the_action_follows_a_change_on_the_warehouses_urn(self, terminal):
+        terminal.run("write")
+        with Workspace.open(terminal.folder / "twin.yml") as workspace:
+            catalog = Catalog(workspace.catalog.url)
+            with run_action(SHIPPED / "twin.yml", terminal.folder, catalog.url) as action:
+                action.until(lambda: action.metric("twin_ranks_total") == 1)
+                catalog.owners(REVENUE, "ada", "bo")
+                action.until(lambda: catalog.properties(REVENUE).get("twin.bus_factor") == [2])
+                assert action.stop() == 0
+            assert "warehouse: emulated" in str(catalog.properties(REVENUE))
+        assert NOTICE in action.log
 
     def test_the_doctor_names_what_is_lacking(self, terminal):
         checks = terminal.json("doctor")["checks"]

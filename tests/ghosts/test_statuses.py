@@ -156,7 +156,8 @@ def test_letter_case_is_folded_only_when_one_candidate_remains(store):
     assert store.statuses() == {"upper": "GHOSTED", "lower": "OK", "either": "OK", "rate": "OK"}
 
 
-def test_without_a_warehouse_the_catalogs_schema_is_checked_and_the_scan_says_so(store):
+@pytest.mark.parametrize("warehouse", [None, {"type": "emulated", "dialect": "snowflake"}])
+def test_without_a_warehouse_the_catalogs_schema_is_checked_and_the_scan_says_so(store, warehouse):
     city = "[version=2.0].[type=struct].geo.[type=string].city"
     nested = store.dataset("places", {"[version=2.0].[type=struct].geo": "struct", city: "string"})
     store.feature("city", "geo.city", sources=[nested])
@@ -166,7 +167,7 @@ def test_without_a_warehouse_the_catalogs_schema_is_checked_and_the_scan_says_so
     store.feature("spend", "amt")
     store.feature("cust")
     store.source.execute("drop table orders")
-    workspace = store.workspace(warehouse=None)
+    workspace = store.workspace(warehouse=warehouse, catalog={**store.settings()["catalog"], "platform": "postgres"})
     assert by_name(check_features(workspace))["spend"].status == "OK"
 
     store.dataset("orders", {"id": "INTEGER", "cust": "TEXT", "amount": "NUMERIC"})

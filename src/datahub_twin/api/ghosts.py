@@ -16,13 +16,13 @@ def check_features(
 
     With `touched`, only the features that these URNs concern are checked again, unless the last check met an
     outage. `accept` names features whose columns are to be taken as they are now. A warehouse that cannot be read
-    makes its features unverifiable.
+    makes its features unverifiable. Without a warehouse, or with an emulated one, the catalog's schemas take its place.
     """
     return check(
         workspace.config,
         workspace.mcp,
         workspace.scope,
-        workspace.runner if workspace.config.warehouse else None,
+        workspace.runner if workspace.config.warehouse and not workspace.emulated else None,
         workspace.ledger,
         _store(workspace),
         lambda fresh: feature_rules(workspace, fresh=fresh),

@@ -15,6 +15,7 @@ from datahub_twin.api.watching import watch
 from datahub_twin.api.workspace import Workspace
 from datahub_twin.doctor.catalog import TOPIC, require_events_route
 from datahub_twin.errors import CatalogError, InputError, TwinError
+from datahub_twin.phrases import emulated_notice
 from datahub_twin.plugin.failure import PipelineFailure
 from datahub_twin.plugin.logs import show_progress
 from datahub_twin.plugin.settings import PluginSettings
@@ -73,6 +74,8 @@ class TwinAction(Action):  # type: ignore[misc]
                 _check_polling(ctx.event_source, workspace)
             catalog = "Twin's local catalog, not a DataHub server," if workspace.uses_local_catalog else "DataHub"
             log.info("Following %s at %s", catalog, workspace.catalog.url)
+            if workspace.emulated:
+                log.info("%s", emulated_notice(workspace.emulated))
             self._engine = stack.enter_context(watch(workspace, config, ctx.pipeline_name, self._fail))
             self._resources = stack.pop_all()
 
