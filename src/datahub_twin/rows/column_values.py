@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from datahub_twin.rows.forms import Form
-from datahub_twin.rows.model import NUMBERS, TIMES
+from datahub_twin.rows.model import CONTAINERS, NUMBERS, TIMES
 from datahub_twin.rows.scalars import as_kind
 from datahub_twin.runners.value_types import ValueKind, ValueType
 
@@ -35,7 +35,7 @@ def stored(value: Any, type: ValueType) -> Any:
         return value
     if kind is ValueKind.JSON:
         return _document(value)
-    if kind in (ValueKind.ARRAY, ValueKind.MAP, ValueKind.STRUCT):
+    if kind in CONTAINERS:
         return _container(value, type)
     if isinstance(value, dict | list):
         value = json.dumps(_document(value))

@@ -1,13 +1,12 @@
 """What the generated rows cover, and for what they do not, the reason and the hint that would help."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from datahub_twin.evidence.coverage import Coverage, ModelWithoutRows, NotShown
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import listed
 from datahub_twin.rows.dependencies import Dependencies
-from datahub_twin.rows.learn.learnt import Learnt, Step
+from datahub_twin.rows.learn.learnt import Learnt
 from datahub_twin.rows.model import Slot
 from datahub_twin.rows.readers import Readers
 from datahub_twin.rows.recipe import Recipe
@@ -29,8 +28,7 @@ def coverage_of(
         for slot in dependencies.possible
         for victim in dependencies.not_shown(slot)
     ]
-    total = sum(map(len, dependencies.possible.values()))
-    shown = total - len(not_shown)
+    total, shown = dependencies.count_possible(), dependencies.count_shown()
     return Coverage(len(models), len(models) - len(without), total, shown, tuple(without), tuple(not_shown))
 
 
@@ -41,9 +39,7 @@ class _Reasons:
         self, found: Dependencies, readers: Readers, learnt: Learnt, recipe: Recipe, refused: Collection[RelationName]
     ) -> None:
         self._found, self._readers, self._learnt, self._recipe, self._refused = found, readers, learnt, recipe, refused
-        self._steps: dict[str, list[Step]] = defaultdict(list)
-        for step in learnt.steps:
-            self._steps[step.reader].append(step)
+        self._steps = learnt.steps_by_reader()
 
     def no_rows(self, reader: str) -> tuple[str, str]:
         if error := self._recipe.given_up.get(reader):

@@ -44,6 +44,12 @@ class Dependencies:
     def not_shown(self, slot: Slot) -> list[str]:
         return [name for name in self.possible[slot] if name not in self.shown(slot)]
 
+    def count_possible(self) -> int:
+        return sum(map(len, self.possible.values()))
+
+    def count_shown(self) -> int:
+        return self.count_possible() - sum(len(self.not_shown(slot)) for slot in self.possible)
+
     def look(self, slots: Iterable[Slot], counts: Mapping[str, int]) -> bool:
         """Null each column that still lacks a witness, and say whether the rows show more than the last ones did."""
         has_gained = any(counts.get(name) for name in self.empty)

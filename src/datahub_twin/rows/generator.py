@@ -22,7 +22,7 @@ from datahub_twin.rows.mending import Mender
 from datahub_twin.rows.model import Rows, Sources
 from datahub_twin.rows.observer import Built, Observer
 from datahub_twin.rows.placement import placed
-from datahub_twin.rows.placing import find_placements
+from datahub_twin.rows.placement_search import find_placements
 from datahub_twin.rows.readers import Readers
 from datahub_twin.rows.recipe import Recipe
 from datahub_twin.rows.withheld import Withheld
@@ -133,8 +133,6 @@ class Generator:
         return learn(self.sources, self.readers.ordered, recipe.sql, self.tests, self.dialect, recipe.today)
 
     def _report(self, found: Dependencies, stage: str) -> None:
-        possible = sum(map(len, found.possible.values()))
-        shown = possible - sum(len(found.not_shown(slot)) for slot in found.possible)
         with_rows = sum(map(bool, found.counts.values()))
         total = len(self.readers.ordered)
         log.info(
@@ -142,8 +140,8 @@ class Generator:
             stage,
             with_rows,
             total,
-            shown,
-            possible,
+            found.count_shown(),
+            found.count_possible(),
         )
 
 

@@ -9,11 +9,11 @@ from typing import Any
 from datahub_twin.errors import InputError, suggest
 from datahub_twin.names import matching
 from datahub_twin.rows.column_values import stored
-from datahub_twin.rows.model import Slot, Sources
+from datahub_twin.rows.model import CONTAINERS, Slot, Sources
 from datahub_twin.rows.scalars import as_kind
 from datahub_twin.runners.value_types import ValueKind, ValueType
 
-_NESTED = (ValueKind.JSON, ValueKind.ARRAY, ValueKind.STRUCT, ValueKind.MAP)
+_NESTED = (ValueKind.JSON, *CONTAINERS)
 
 
 def examples_of(

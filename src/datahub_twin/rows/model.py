@@ -13,6 +13,7 @@ ELEMENT = "[]"
 
 NUMBERS = frozenset({ValueKind.INTEGER, ValueKind.DECIMAL, ValueKind.FLOAT})
 TIMES = frozenset({ValueKind.DATE, ValueKind.TIMESTAMP})
+CONTAINERS = frozenset({ValueKind.ARRAY, ValueKind.STRUCT, ValueKind.MAP})
 UNTYPED = frozenset({ValueKind.TEXT, ValueKind.JSON})
 """The kinds that may hold a number, a time or a document, depending on what the SQL makes of them."""
 

@@ -15,7 +15,7 @@ _LETTERS = ascii_lowercase + digits + ascii_uppercase + " -_.@"
 
 
 def like_pattern(text: str) -> str:
-    """The regular expression for a pattern of LIKE."""
+    """The regular expression for a pattern of LIKE. A `_` stands for itself, which is how people mostly mean it."""
     parts = re.findall(r"\\.|.", text, re.DOTALL)
     return "^" + "".join({"%": ".*", "_": "[_]"}.get(part) or re.escape(part[-1]) for part in parts) + "$"
 

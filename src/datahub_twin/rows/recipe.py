@@ -1,7 +1,6 @@
 """How a workspace keeps its generated rows: as all that is needed to draw the same ones again."""
 
 import logging
-import os
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from datahub_twin.errors import WorkspaceError
 from datahub_twin.evidence.coverage import Coverage
+from datahub_twin.files import write_whole
 from datahub_twin.project.model import DataTest
 from datahub_twin.rows.batches import Batch
 from datahub_twin.rows.model import Reader, Slot
@@ -78,10 +78,8 @@ def load_recipe(file: Path, settings: str) -> Recipe | None:
 
 
 def store_recipe(file: Path, recipe: Recipe) -> None:
-    draft = file.with_name(f"{file.name}.{os.getpid()}")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(recipe.model_dump_json(), encoding="utf-8")
-        draft.replace(file)
+        write_whole(file, recipe.model_dump_json())
     except OSError as error:
         raise WorkspaceError(f"{file} cannot be written: {error.strerror}.", "Check its folder.") from None

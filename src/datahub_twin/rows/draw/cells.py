@@ -17,14 +17,13 @@ from datahub_twin.rows.draw.solving import meets, values_near
 from datahub_twin.rows.draw.times import Times
 from datahub_twin.rows.forms import Form
 from datahub_twin.rows.learn.values import Guard
-from datahub_twin.rows.model import ELEMENT, NUMBERS, TIMES, Slot
+from datahub_twin.rows.model import CONTAINERS, ELEMENT, NUMBERS, TIMES, Slot
 from datahub_twin.rows.scalars import as_kind, cut, moved
 from datahub_twin.runners.value_types import ValueKind
 
 _VARIETY = 9
 _ENTRY_CHANCE = 0.85
 _SIZES = (1, 1, 10, 100, 700)
-_CONTAINERS = (ValueKind.ARRAY, ValueKind.STRUCT, ValueKind.MAP)
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Cells:
         examples = self.plan.sources.examples.get(slot)
         form = None if examples else self._form(plan, cell)
         is_document = plan.type.kind is ValueKind.JSON or (form is not None and form.kind is ValueKind.JSON)
-        if (plan.children and is_document) or plan.type.kind in _CONTAINERS:
+        if (plan.children and is_document) or plan.type.kind in CONTAINERS:
             return stored(cell.random.choice(examples) if examples else self._parts(slot, plan, cell), plan.type)
         kind = form.kind if form else plan.type.kind
         wanted, fallback = [*cell.wanted.get(slot, ()), *plan.required], None

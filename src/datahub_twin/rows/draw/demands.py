@@ -35,9 +35,7 @@ class Demand:
 class Demands:
     def __init__(self, plan: Plan, readers: Readers) -> None:
         self._plan, self._readers = plan, readers
-        self._steps: dict[str, list[Step]] = defaultdict(list)
-        for step in plan.learnt.steps:
-            self._steps[step.reader].append(step)
+        self._steps = plan.learnt.steps_by_reader()
         self._possible = cache(self._has_a_value)
 
     def of(self, batch: Batch) -> list[Demand]:
@@ -78,15 +76,15 @@ class Demands:
                 most = 1 if is_focused else 0.85
                 met += self._add_each(wanted, (each for each in demands if random.random() < min(each.chance, most)))
             unmet = [demand for demand in unmet if demand not in met and demand not in first[:1]]
-            if together <= most_added and not all(self.add(dict(wanted), demand.atoms) for demand in unmet):
+            if together <= most_added and not all(self._add(dict(wanted), demand.atoms) for demand in unmet):
                 together += 1
             rows.append(wanted)
         return rows, together
 
     def _add_each(self, wanted: Wanted, demands: Iterable[Demand]) -> list[Demand]:
-        return [demand for demand in demands if self.add(wanted, demand.atoms)]
+        return [demand for demand in demands if self._add(wanted, demand.atoms)]
 
-    def add(self, wanted: Wanted, atoms: Iterable[Atom]) -> bool:
+    def _add(self, wanted: Wanted, atoms: Iterable[Atom]) -> bool:
         """Add all the comparisons to what a row should meet, unless one conflicts with that."""
         more: Wanted = {}
         for atom in atoms:
@@ -131,7 +129,7 @@ class Demands:
         for condition in conditions:
             for _ in range(3):
                 atoms = _for_any_row(self._solve(condition, batch, random))
-                if self.add(wanted, (a for a in atoms if isinstance(a, Compare) and a.slot.relation == relation)):
+                if self._add(wanted, (a for a in atoms if isinstance(a, Compare) and a.slot.relation == relation)):
                     break
 
     def _chance(self, step: Step, atoms: Sequence[Atom]) -> float:

@@ -57,9 +57,9 @@ class Times:
         """How many of the slots that it is compared with lie below it; None if it is compared with none."""
         return self._ranks.get(slot)
 
-    def moment(self, slot: Slot, random: Random, spread: float = 0.9) -> datetime:
-        """A row's time lies up to `spread` steps after the slot's own."""
-        slot = self._standing_for(slot)
+    def moment(self, slot: Slot, random: Random) -> datetime:
+        """A row's time lies less than a step after the slot's own, or in a rough batch sometimes three times as far."""
+        slot, spread = self._standing_for(slot), 0.9
         if self._batch.style is not Style.PLAIN and slot not in self._strict and random.random() < 0.5:
             spread *= 3
         return moved(self.start, (self._offset(slot) + random.random() * spread * self.step) // 1)

@@ -18,11 +18,10 @@ from datahub_twin.rows.learn.values import (
     all_of,
     either,
 )
-from datahub_twin.rows.model import ELEMENT, NUMBERS, TIMES, UNTYPED
+from datahub_twin.rows.model import CONTAINERS, ELEMENT, NUMBERS, TIMES, UNTYPED
 from datahub_twin.rows.scalars import DAY, as_kind, cut, moved, span_of
 from datahub_twin.runners.value_types import ValueKind
 
-_CONTAINERS = (ValueKind.ARRAY, ValueKind.STRUCT, ValueKind.MAP)
 _DEEPEST = 6
 
 
@@ -37,7 +36,7 @@ def cast(value: Value, kind: ValueKind, scope: Scope, pattern: str = "") -> Valu
         suspect(value, scope)
 
     def converted(term: Term) -> Term:
-        if isinstance(term, Constant) and term.value is not None and kind not in _CONTAINERS:
+        if isinstance(term, Constant) and term.value is not None and kind not in CONTAINERS:
             found = as_kind(term.value, kind)
             if isinstance(found, datetime) and isinstance(term.value, str):
                 scope.learnt.dates.add(found)
@@ -63,7 +62,7 @@ def _form(origin: Origin, kind: ValueKind, pattern: str, scope: Scope) -> Form |
         return Form(ValueKind.TIMESTAMP, str(max(1, round(int(pattern) / abs(origin.scale)))))
     if stored in NUMBERS:
         return Form(kind, pattern) if kind in TIMES and pattern else None
-    if kind in (ValueKind.TEXT, *_CONTAINERS) or origin.kind in NUMBERS:
+    if kind in (ValueKind.TEXT, *CONTAINERS) or origin.kind in NUMBERS:
         return None
     if kind in NUMBERS and (origin.before or origin.after):
         delimiter = origin.after[:-1] or origin.before.strip("1")
@@ -96,7 +95,7 @@ def _child(origin: Origin, step: str, scope: Scope) -> Term:
         return _child(element, step, scope) if isinstance(element, Origin) else None
     if parent.kind is ValueKind.STRUCT:
         step = next((name for name, _ in parent.fields if name.casefold() == step.casefold()), "")
-    if not step or parent.kind not in (*_CONTAINERS, *UNTYPED) or len(origin.slot.path) >= _DEEPEST:
+    if not step or parent.kind not in (*CONTAINERS, *UNTYPED) or len(origin.slot.path) >= _DEEPEST:
         return None
     if parent.kind is ValueKind.TEXT:
         scope.learnt.forms[origin, Form(ValueKind.JSON)] = None

@@ -74,3 +74,9 @@ class Learnt:
     rules: list[Rule] = field(default_factory=list)
     unique: dict[RelationName, dict[tuple[str, ...], None]] = field(default_factory=lambda: defaultdict(dict))
     references: dict[Reference, None] = field(default_factory=dict)
+
+    def steps_by_reader(self) -> defaultdict[str, list[Step]]:
+        found = defaultdict(list)
+        for step in self.steps:
+            found[step.reader].append(step)
+        return found
