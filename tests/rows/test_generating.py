@@ -218,3 +218,25 @@ def test_rounds_that_show_nothing_new_add_no_rows(tmp_path):
         assert {each.victim for each in experimenter.coverage.not_shown} == {"main.secret"}
     recipe = json.loads((tmp_path / ".twin/rows.json").read_text())
     assert recipe["next_number"] > len(recipe["batches"]) == 10
+
+
+PIVOTED = """
+create table events(kind text);
+create function twelfth_column(kinds text[]) returns int strict language plpgsql as $$
+declare found int;
+begin
+    execute (select 'select c12 from (select ' || string_agg('1 as c' || n, ', ') || ') as wide'
+        from generate_subscripts(kinds, 1) as n) into found;
+    return found;
+end $$;
+create materialized view pivoted as
+    select twelfth_column(array_agg(kind) filter (where kind is not null)) as n from events;
+create view impossible as select 1 / (n - n) as n from pivoted;
+"""
+
+
+def test_a_model_that_needs_the_values_of_several_batches_is_not_mended_for_one(postgres, tmp_path):
+    """The failure below it has each batch built alone. There it lacks a column, and only all nulls would hide that."""
+    with generating(create_source(postgres, PIVOTED), tmp_path, effort=1) as experimenter:
+        assert [model.asset for model in experimenter.coverage.without_rows] == ["public.impossible"]
+        assert experimenter.prepared.shadow.fetch("select 1 from pivoted where n is not null", 1).rows
