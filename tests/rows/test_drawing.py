@@ -1,5 +1,6 @@
 """From SQL to rows, without a warehouse."""
 
+import json
 import os
 import subprocess
 import sys
@@ -102,3 +103,26 @@ def test_a_test_on_one_kind_of_row_leaves_room_for_the_other_kinds():
     rows = Drawing(Plan(learnt, {}), Readers(readers)).rows([*map(batch, range(5))])[TABLE]
     assert {"views", "clicks"} <= {kind for kind, _ in rows}
     assert all(url for kind, url in rows if kind == "views")
+
+
+def test_a_document_loses_keys_until_a_short_text_holds_it():
+    sql = "select json_extract_path_text(c, 'first'), json_extract_path_text(c, 'second') from raw.t"
+    values = drawn("redshift", "varchar(25)", sql)
+    assert max(map(len, values)) <= 25
+    assert {key for value in values for key in json.loads(value)} == {"first", "second"}
+
+
+@pytest.mark.parametrize("key", ["struct(a int)", "int[]", "decimal(2, 2)"])
+def test_a_map_is_empty_if_no_key_fits(key):
+    values = drawn("duckdb", f"map({key}, int)", "select c from raw.t")
+    assert values
+    assert not any(values)
+
+
+def test_a_decimal_may_have_more_digits_than_python_rounds_by_default():
+    limit = Decimal("99999999999999999999999.99")
+    assert max(drawn("postgres", "numeric(38, 9)", f"select id from raw.t where c > {limit}")) > limit
+
+
+def test_a_format_may_name_a_part_twice():
+    assert drawn("postgres", "date", "select id from raw.t where to_char(c, 'YYYY-MM MM') = '2024-01 01'")

@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
-from decimal import Decimal
+from decimal import MAX_PREC, Decimal, localcontext
 from typing import Any
 
 from datahub_twin.rows.forms import Form
@@ -60,7 +60,10 @@ def _number(number: Decimal, type: ValueType) -> int | float | Decimal:
     most = 10 ** (type.size - type.scale) if type.size else None
     if most and abs(number) >= most * (Decimal("1.2") if type.size in (2, 4, 9) and not type.scale else 1):
         raise ValueError("it has too many digits")
-    return int(number) if type.kind is ValueKind.INTEGER else round(number, min(type.scale, 6))
+    if type.kind is ValueKind.INTEGER:
+        return int(number)
+    with localcontext(prec=MAX_PREC):
+        return round(number, min(type.scale, 6))
 
 
 def _container(value: Any, type: ValueType) -> Any:

@@ -6,10 +6,10 @@ from random import Random
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
 
 from datahub_twin.faults.values import NullColumn
 from datahub_twin.rows.batches import Focus
+from datahub_twin.rows.learn.estate import NOT_UNDERSTOOD
 from datahub_twin.rows.model import Slot, Sources
 from datahub_twin.rows.observer import Observer
 from datahub_twin.rows.readers import Readers
@@ -104,5 +104,5 @@ def _counts_of_ctes(statements: Sequence[str], dialect: str) -> Iterable[tuple[s
                 query = exp.select("1").from_(exp.Table(this=cte.args["alias"].this.copy()))
                 query.set("with_", ctes.copy())
                 yield cte.alias, query.sql(dialect)
-        except (SqlglotError, RecursionError):
+        except NOT_UNDERSTOOD:
             continue

@@ -19,7 +19,7 @@ from datahub_twin.rows.forms import Form
 from datahub_twin.rows.learn.values import Guard
 from datahub_twin.rows.model import CONTAINERS, ELEMENT, NUMBERS, TIMES, Slot
 from datahub_twin.rows.scalars import as_kind, cut, moved
-from datahub_twin.runners.value_types import ValueKind
+from datahub_twin.runners.value_types import ValueKind, ValueType
 
 _VARIETY = 9
 _ENTRY_CHANCE = 0.85
@@ -59,7 +59,8 @@ class Cells:
         form = None if examples else self._form(plan, cell)
         is_document = plan.type.kind is ValueKind.JSON or (form is not None and form.kind is ValueKind.JSON)
         if (plan.children and is_document) or plan.type.kind in CONTAINERS:
-            return stored(cell.random.choice(examples) if examples else self._parts(slot, plan, cell), plan.type)
+            whole = cell.random.choice(examples) if examples else self._parts(slot, plan, cell)
+            return _as_much_as_fits(whole, plan.type, cell.random)
         kind = form.kind if form else plan.type.kind
         wanted, fallback = [*cell.wanted.get(slot, ()), *plan.required], None
         for candidate in self._candidates(slot, plan, cell, form, kind):
@@ -184,6 +185,18 @@ class Cells:
             return number * size
         fraction = Decimal(random.randint(0, 99)) / 100
         return (number * (1 if rank is not None else random.randint(1, 12)) + fraction) * size
+
+
+def _as_much_as_fits(value: Any, type: ValueType, random: Random) -> Any:
+    """A document loses keys until a short text holds it, and a map those that its type refuses. Else it is null."""
+    while True:
+        try:
+            return stored(value, type)
+        except ValueError:
+            if not (isinstance(value, dict) and value):
+                return None
+            lost = random.choice(list(value))
+            value = {key: item for key, item in value.items() if key != lost}
 
 
 def _rounded(value: Any, kind: ValueKind) -> Any:

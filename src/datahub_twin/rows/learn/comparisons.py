@@ -195,7 +195,7 @@ def _with_constants(
 def _in_slot(origin: Origin, constant: Scalar) -> Scalar | None:
     """What the slot holds when the origin's value is `constant`."""
     if origin.pattern:
-        with suppress(ValueError):
+        with suppress(ValueError, re.error):
             return datetime.strptime(str(constant), origin.pattern) if "%Y" in origin.pattern else None
     value: Scalar | None = as_kind(constant, origin.kind)
     if isinstance(value, datetime):

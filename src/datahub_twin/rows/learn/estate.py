@@ -25,7 +25,7 @@ from datahub_twin.rows.model import Reader, Slot, Sources
 log = logging.getLogger(__name__)
 
 # Rows can still be drawn without what one statement would have taught, so no oddity of a syntax tree stops the rest.
-_NOT_UNDERSTOOD = (SqlglotError, RecursionError, ArithmeticError, LookupError, ValueError, TypeError, AttributeError)
+NOT_UNDERSTOOD = (SqlglotError, RecursionError, ArithmeticError, LookupError, ValueError, TypeError, AttributeError)
 
 
 def learn(
@@ -52,7 +52,7 @@ def learn(
 def _passing_over(name: str) -> Iterator[None]:
     try:
         yield
-    except _NOT_UNDERSTOOD:
+    except NOT_UNDERSTOOD:
         log.debug("Generated rows take no guidance from %s", name, exc_info=True)
 
 
