@@ -62,6 +62,7 @@ def test_a_stored_view_cannot_lose_a_column_of_its_star():
     [
         (None, "No SQL"),
         ("select from from", "Not modelled (SQL that does not parse)"),
+        ("select amt as x from orders order by 0", "Not modelled (ORDER BY 0 of columns that are unknown)"),
         ("select amt as x from orders tablesample system (5)", "Not modelled (TABLESAMPLE)"),
     ],
 )
@@ -73,6 +74,12 @@ def test_without_usable_sql_the_edges_decide_and_the_prediction_says_so(sql, cau
         f"{cause}, so taken at table level: public.b.",
         f"{cause}, so taken from the catalog's edges: public.a.",
     )
+
+
+def test_sql_on_which_the_parser_itself_fails_may_read_any_column():
+    prediction = predictors_of({"a": "select var_map(amt) from orders"}).predict(fault("null orders.note"))["twin"]
+    assert outcomes(prediction) == {"a": "changed"}
+    assert prediction.notes[0].startswith("Not modelled (SQL that does not parse)")
 
 
 def test_the_sql_takes_over_again_below_an_asset_that_has_none():

@@ -19,6 +19,8 @@ from datahub_twin.predict.sql.shapes import Damage, Shape, entries, exits, rowse
 from datahub_twin.predict.sql.syntax import mark_columns, require_understood
 
 _DECIDES_THE_SQL = turn((*VALUES, Harm.RETYPED, *ROWS), *MEMBERS)
+# sqlglot fails with Python's own errors on a call that lacks an argument, and on some of BigQuery's dotted names.
+_NOT_PARSED = (SqlglotError, RecursionError, LookupError, ValueError, TypeError, AttributeError)
 _CARRYING_CLAUSES = (None, "a subquery", "a table function")
 
 
@@ -49,7 +51,7 @@ def parse(texts: Sequence[str], dialect: str) -> tuple[exp.Expr, ...]:
                 # sqlglot reads `(table orders)` as a table named `table`.
                 raise Unsupported("TABLE as a query")
             queries.append(mark_columns(normalize_identifiers(body, dialect=dialect)))
-    except (SqlglotError, RecursionError) as error:
+    except _NOT_PARSED as error:
         raise Unsupported("SQL that does not parse") from error
     return tuple(queries)
 

@@ -101,6 +101,8 @@ def extraction(node: exp.Expr) -> tuple[exp.Expr, list[str]] | None:
         else:
             steps = [path, *node.expressions]
     elif isinstance(node, exp.Anonymous) and re.fullmatch(r"jsonb?_extract_path(_text)?", node.name.lower()):
+        if not node.expressions:
+            return None
         document, *steps = node.expressions
     elif isinstance(node, exp.Bracket):
         document, steps = node.this, node.expressions

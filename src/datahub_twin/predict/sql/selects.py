@@ -219,7 +219,7 @@ def _grouped_by(term: exp.Expr, entries: Sequence[tuple[exp.Expr, Field]], scope
 
 def _by_position(number: exp.Expr, fields: Sequence[Field], scope: QueryScope) -> Value:
     earlier = [field for field in fields if field.name is not None][: int(number.name)]
-    if len(earlier) < int(number.name):
+    if not earlier or len(earlier) < int(number.name):
         raise Unsupported(f"{scope.clause} {number.name} of columns that are unknown")
     # Once a star loses a column, the positions after it mean other columns.
     for field in earlier:
