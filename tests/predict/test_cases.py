@@ -54,3 +54,9 @@ def test_a_label_does_not_shut_out_a_change_of_type():
     )
     prediction = predictors.predict(fault("retype orders.cust", to="bigint"))["twin"]
     assert outcomes(prediction) == {"feed": "changed", "custs_only": "changed"}
+
+
+@pytest.mark.parametrize("keys", ["status", "'geo', status", "'a', 'b', status", "'a', 'b', 'c', 'd', status"])
+def test_any_key_of_a_path_may_be_a_column(keys):
+    sql = f"select json_extract_path_text(doc::json, {keys}) as found from events, orders"
+    assert outcomes(predictors_of({"m": sql}).predict(fault("null orders.status"))["twin"]) == {"m": "changed"}

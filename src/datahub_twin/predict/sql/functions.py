@@ -99,7 +99,10 @@ def extraction(node: exp.Expr) -> tuple[exp.Expr, list[str]] | None:
         elif path.is_string and re.fullmatch(r"\{[\w,]+\}", path.name):
             steps = [exp.Literal.string(key) for key in path.name.strip("{}").split(",")]
         else:
-            steps = [path, *node.expressions]
+            steps = [path]
+        # sqlglot puts later keys under whatever names come next. A truth value there is Redshift's `null_if_invalid`.
+        later = (part for part in node.iter_expressions() if part.arg_key not in ("this", "expression"))
+        steps += [part for part in later if not isinstance(part, exp.Boolean)]
     elif isinstance(node, exp.Anonymous) and re.fullmatch(r"jsonb?_extract_path(_text)?", node.name.lower()):
         if not node.expressions:
             return None
