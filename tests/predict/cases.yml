@@ -358,3 +358,14 @@
   unique: {seen: [id]}
   faults:
     null events.cust: seen total
+
+- title: a subquery with joins in parentheses is read twice
+  models:
+    m: >-
+      select id from (
+        select id, unnest(array(select o.id from (orders o join custs c on c.id = o.cust and c.region = 'eu'))) as n
+        from zones
+      ) as s
+  faults:
+    null custs.region: m
+    null custs.boss: ""

@@ -18,7 +18,10 @@ _MATCHES = turn((Harm.LOST,), Harm.NULLED) | turn((Harm.GAINED,), Harm.ALTERED)
 
 def joined(first: exp.Expr, joins: Iterable[exp.Expr], scope: QueryScope) -> Rowset:
     """The rows of a FROM and its joins. `scope` is the one around the query."""
-    left = _source(first, scope)
+    return _with_joins(_source(first, scope), joins, scope)
+
+
+def _with_joins(left: Rowset, joins: Iterable[exp.Expr], scope: QueryScope) -> Rowset:
     for join in joins:
         node = join if isinstance(join, exp.Join) else exp.Join(this=join.copy())
         left = _join(left, _source(node.this, scope.inner(left)), node, scope)
@@ -26,13 +29,11 @@ def joined(first: exp.Expr, joins: Iterable[exp.Expr], scope: QueryScope) -> Row
 
 
 def _source(node: exp.Expr, scope: QueryScope) -> Rowset:
-    if joins := node.args.pop("joins", None):
-        # sqlglot hangs joins in parentheses, as stored views often have them, on their first table.
-        return joined(node, joins, scope)
     rowset = _entry(node, scope)
     for pivot in node.args.get("pivots") or ():
         rowset = pivoted(rowset, pivot, scope)
-    return rowset
+    # sqlglot hangs joins in parentheses, as stored views often have them, on their first table.
+    return _with_joins(rowset, node.args.get("joins") or (), scope)
 
 
 def _entry(node: exp.Expr, scope: QueryScope) -> Rowset:
