@@ -4,7 +4,7 @@ import pytest
 
 from datahub_twin.estate.model import Asset, AssetKind, ColumnEdge, TableEdge
 from datahub_twin.predict import statements
-from datahub_twin.predict.model import Code, Definition
+from datahub_twin.predict.model import Code, Constraints, Definition
 from datahub_twin.predict.predictors import Predictors
 from tests.support.prediction import dataset, estate_of, fault, outcomes, predictors_of
 
@@ -157,3 +157,15 @@ def test_a_revoke_stops_only_what_runs_as_that_role(role, hit):
     three = predictors(dataset("mart"), *(Asset(n, AssetKind.CHART) for n in ("chart", "direct")), edges="", code=code)
     assert set(hit.split()) <= set(outcomes(three.predict(fault("revoke orders", role=role))["twin"]))
     assert ("public.mart" in three.predict(fault("revoke orders", role=role))["twin"].victims) == (role != "bi")
+
+
+@pytest.mark.parametrize("named", ["early", "late"])
+def test_a_stalled_source_breaks_a_model_whichever_of_its_tables_is_named(named):
+    tables = [dataset(name, {"id": "int", "at": "timestamp"}) for name in ("early", "late")]
+    sql = "select e.id, l.at from early e left join late l on l.id = e.id"
+    code = Code(
+        definitions={"public.m": Definition((sql,), "table", constraints=Constraints(checks=("at",)))},
+        source_of={table.name: "shop" for table in tables},
+    )
+    three = predictors(*tables, dataset("m"), edges="", code=code)
+    assert outcomes(three.predict(fault(f"stall_source {named}"))["twin"]) == {"m": "failed"}

@@ -4,15 +4,18 @@ from collections.abc import Callable
 
 from datahub_twin.column_types import TIMES, family_of
 from datahub_twin.estate.model import Asset, Estate
+from datahub_twin.evidence.records import Outcome
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.faults.rows import Freeze
 from datahub_twin.faults.stall import StallSource, link_between
 from datahub_twin.predict.model import Code, Prediction, Victim
 
+_WORST_FIRST = (Outcome.BLOCKED, Outcome.FAILED, Outcome.CHANGED)
+
 
 def over_all_tables(fault: Fault, predict: Callable[[Fault], Prediction], estate: Estate, code: Code) -> Prediction:
-    """What `predict` says of a fault, or of each table that it stalls. A victim of several has the path from one."""
+    """What `predict` says of a fault, or of each table that it stalls. A victim of several has the worst outcome."""
     if not isinstance(fault, StallSource):
         return predict(fault)
     tables = [fault.asset, *_stalled_with(fault.asset, estate, code)]
@@ -27,7 +30,8 @@ def over_all_tables(fault: Fault, predict: Callable[[Fault], Prediction], estate
 
 def _joined(one: Victim, other: Victim) -> Victim:
     columns = {*one.columns, *other.columns} if one.columns and other.columns else ()
-    return Victim(one.outcome, one.path, tuple(sorted(columns)), tuple(sorted({*one.via, *other.via})))
+    worse = min(one, other, key=lambda victim: _WORST_FIRST.index(victim.outcome))
+    return Victim(worse.outcome, worse.path, tuple(sorted(columns)), tuple(sorted({*one.via, *other.via})))
 
 
 def _stalled_with(name: str, estate: Estate, code: Code) -> list[str]:
