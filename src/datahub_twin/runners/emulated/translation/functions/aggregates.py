@@ -8,6 +8,7 @@ from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, REDSHIF
 from datahub_twin.runners.emulated.translation.calls import EVERY, Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
 from datahub_twin.runners.emulated.translation.coercion import alike, united_type, wanted
+from datahub_twin.runners.emulated.translation.functions.arguments import whole_number
 from datahub_twin.runners.emulated.translation.results import Untranslatable
 from datahub_twin.runners.emulated.translation.values import (
     DOCUMENT,
@@ -195,7 +196,8 @@ def _percentile(call: Call) -> Value:
 
 @_code("bigquery", "approx_quantiles")
 def _quantiles(call: Call) -> Value:
-    parts = int(call.constant(1))
+    if (parts := whole_number(call, 1)) < 1:
+        raise NoEquivalent
     shares = f"[{', '.join(str(i / parts) for i in range(parts + 1))}]"
     return call.modifiers.apply(f"quantile_disc({{0}}, {shares})", call.value(0))
 

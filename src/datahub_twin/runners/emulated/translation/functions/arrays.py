@@ -5,6 +5,7 @@ from datahub_twin.runners.emulated.translation import paths
 from datahub_twin.runners.emulated.translation.calls import EVERY, Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
 from datahub_twin.runners.emulated.translation.coercion import alike
+from datahub_twin.runners.emulated.translation.functions.arguments import require_at_least
 from datahub_twin.runners.emulated.translation.functions.documents import array_of
 from datahub_twin.runners.emulated.translation.operators import concatenated
 from datahub_twin.runners.emulated.translation.values import (
@@ -112,6 +113,7 @@ def _edit(call: Call) -> Value:
 
 @_code(EVERY, "array_cat array_concat array_union")
 def _concatenate(call: Call) -> Value:
+    require_at_least(call, 1)
     result = concatenated(call.scope, call.values("array"), call.name.upper())
     return compose(_FIRST_OF_EACH, result) if call.name == "array_union" else result
 

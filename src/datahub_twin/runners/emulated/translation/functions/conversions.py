@@ -6,6 +6,7 @@ from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, REDSHIF
 from datahub_twin.runners.emulated.translation.calls import Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
 from datahub_twin.runners.emulated.translation.coercion import TIMES, note_uncertain
+from datahub_twin.runners.emulated.translation.functions.arguments import whole_number
 from datahub_twin.runners.emulated.translation.functions.formats import read, written
 from datahub_twin.runners.emulated.translation.functions.instants import clock, in_zone, instant_of
 from datahub_twin.runners.emulated.translation.values import (
@@ -110,7 +111,7 @@ def _to_text(call: Call) -> Value:
 def _to_number(call: Call) -> Value:
     value, has_format = call.value(0), len(call) > 1 and call.value(1).kind is Kind.TEXT
     first = 2 if has_format else 1
-    digits, scale = int(call.constant(first, "38")), int(call.constant(first + 1, "0"))
+    digits, scale = whole_number(call, first, "38"), whole_number(call, first + 1, "0")
     if has_format:
         value = compose("regexp_replace({0}, '[$, ]', '', 'g')", call.value(0, "text"))
         if call.dialect is not SNOWFLAKE:

@@ -81,7 +81,7 @@ def _add(call: Call) -> Value:
 @_code("bigquery", "date_add datetime_add timestamp_add time_add date_sub datetime_sub timestamp_sub time_sub")
 def _add_interval(call: Call) -> Value:
     interval = call.word(1)
-    if not isinstance(interval, exp.Interval):
+    if not (isinstance(interval, exp.Interval) and interval.unit):
         raise NoEquivalent
     call.read[1] = amount = _amount(interval, call.scope)
     signed = compose("-{0}", amount) if call.name.endswith("sub") else amount

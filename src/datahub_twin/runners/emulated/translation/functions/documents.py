@@ -7,7 +7,6 @@ from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, REDSHIF
 from datahub_twin.runners.emulated.translation import paths
 from datahub_twin.runners.emulated.translation.calls import Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
-from datahub_twin.runners.emulated.translation.coercion import wanted
 from datahub_twin.runners.emulated.translation.scopes import Scope
 from datahub_twin.runners.emulated.translation.types import duckdb_type
 from datahub_twin.runners.emulated.translation.values import (
@@ -42,10 +41,8 @@ _sql("redshift", "is_valid_json_array", "text", "json_valid({0}) and starts_with
 _sql("databricks", "json_object_keys", "text", "case when json_valid({0}) then json_keys({0}) end")
 _sql("bigquery", "json_keys", "document", "list_sort(json_keys({0}))")
 
-_TYPE_NAMES = {
-    "typeof": {"NULL": "NULL_VALUE", "BIGINT": "INTEGER", "UBIGINT": "INTEGER", "DOUBLE": "DECIMAL"},
-    "json_type": {"VARCHAR": "string", **dict.fromkeys(("BIGINT", "UBIGINT", "DOUBLE"), "number")},
-}
+_VARIANT_TYPES = {"NULL": "NULL_VALUE", "BIGINT": "INTEGER", "UBIGINT": "INTEGER", "DOUBLE": "DECIMAL"}
+_JSON_TYPES = {"VARCHAR": "string", **dict.fromkeys(("BIGINT", "UBIGINT", "DOUBLE"), "number")}
 _SCALARS = {"string": TEXT, "int64": INTEGER, "float64": FLOAT, "bool": BOOLEAN}
 _SCALARS |= {"varchar": TEXT, "char": TEXT, "integer": INTEGER, "boolean": BOOLEAN, "array": "JSON[]"}
 _SCALARS |= {"object": DOCUMENT, **dict.fromkeys(("double", "real", "decimal", "number"), FLOAT)}
@@ -90,6 +87,11 @@ def _document(call: Call) -> Value:
     return parsed(call.value(0), safe=True) if call.value(0).kind is Kind.TEXT else call.value(0, "document")
 
 
+def _parsed_unless_blank(call: Call, *, safe: bool = False) -> Value:
+    """The first argument, a text of JSON, or null if that is blank."""
+    return parsed(compose("nullif(trim({0}), '')", call.value(0, "text")), safe=safe)
+
+
 def _at_path(call: Call, document: Value) -> Value:
     if len(call) > 1 and call.value(1).constant is None:
         return compose("{0} -> ('$.' || ltrim({1}, '$.'))", document, call.value(1, "text"), type=DOCUMENT)
@@ -100,10 +102,11 @@ def _at_path(call: Call, document: Value) -> Value:
 @_code("bigquery", "parse_json")
 @_code("redshift", "json_parse")
 def _parse(call: Call) -> Value:
-    value = call.value(0, "text")
     if len(call) > 1:
         call.word(1)
-    return parsed(compose("nullif(trim({0}), '')", value) if call.dialect is SNOWFLAKE else value, safe=call.safe)
+    if call.dialect is SNOWFLAKE:
+        return _parsed_unless_blank(call, safe=call.safe)
+    return parsed(call.value(0, "text"), safe=call.safe)
 
 
 @_code("snowflake", "to_variant to_object")
@@ -163,18 +166,14 @@ def _get_path(call: Call) -> Value:
 @_code("databricks", "get_json_object")
 def _text_at_path(call: Call) -> Value:
     is_strict = call.dialect is SNOWFLAKE and call.value(0).kind is Kind.TEXT
-    return cast(call.dialect, _at_path(call, _parse_first(call) if is_strict else _document(call)), TEXT)
-
-
-def _parse_first(call: Call, *, safe: bool = False) -> Value:
-    return parsed(compose("nullif(trim({0}), '')", call.value(0, "text")), safe=safe)
+    return cast(call.dialect, _at_path(call, _parsed_unless_blank(call) if is_strict else _document(call)), TEXT)
 
 
 @_code("redshift", "json_extract_path_text json_extract_array_element_text json_array_length")
 def _text_at_keys(call: Call) -> Value:
     steps = call.values(start=1)
     is_lenient = bool(steps) and steps[-1].kind is Kind.BOOLEAN and steps.pop().constant == "true"
-    document = _parse_first(call, safe=is_lenient)
+    document = _parsed_unless_blank(call, safe=is_lenient)
     if call.name == "json_array_length":
         return compose("json_array_length({0})", document)
     return cast(REDSHIFT, paths.within(document, steps), TEXT)
@@ -211,7 +210,8 @@ def _as_type(call: Call) -> Value:
 @_code("snowflake", "typeof")
 @_code("bigquery redshift", "json_type json_typeof")
 def _type_name(call: Call) -> Value:
-    whens = " ".join(f"when '{old}' then '{new}'" for old, new in _TYPE_NAMES[call.name[:9]].items())
+    names = _VARIANT_TYPES if call.dialect is SNOWFLAKE else _JSON_TYPES
+    whens = " ".join(f"when '{old}' then '{new}'" for old, new in names.items())
     others = "json_type({0})" if call.dialect is SNOWFLAKE else "lower(json_type({0}))"
     return compose(f"case json_type({{0}}) {whens} else {others} end", cast(call.dialect, call.value(0), DOCUMENT))
 
@@ -223,7 +223,7 @@ def _from_json(call: Call) -> Value:
     to = duckdb_type(DATABRICKS, schema if is_type else f"struct<{schema}>")
     if len(call) > 2:
         call.word(2)
-    document = parsed(wanted(call.scope, call.value(0), "text", "FROM_JSON"), safe=True)
+    document = parsed(call.value(0, "text"), safe=True)
     return compose("json_transform({0}, {1})", document, text(_structure(to)))
 
 

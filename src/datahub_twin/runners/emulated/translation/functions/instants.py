@@ -1,9 +1,10 @@
 """The clock, time zones, and making dates and times from numbers. The session's zone is UTC."""
 
-from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, Dialect
+from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, SNOWFLAKE, Dialect
 from datahub_twin.runners.emulated.translation.calls import EVERY, Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
 from datahub_twin.runners.emulated.translation.coercion import note_uncertain
+from datahub_twin.runners.emulated.translation.functions.arguments import require_at_least
 from datahub_twin.runners.emulated.translation.values import (
     DATE,
     INSTANT,
@@ -12,6 +13,7 @@ from datahub_twin.runners.emulated.translation.values import (
     NoEquivalent,
     Value,
     compose,
+    slots,
     text,
 )
 
@@ -84,12 +86,13 @@ def _by_kind_of_zone(zone: Value, time: Value, by_offset: str, by_name: str) -> 
 @_code("snowflake databricks redshift", "getdate sysdate now curdate")
 def _clock(call: Call) -> Value:
     zone = call.value(0) if len(call) else None
-    name = "now" if call.name == "getdate" and call.dialect.name == "snowflake" else call.name
+    name = "now" if call.name == "getdate" and call.dialect is SNOWFLAKE else call.name
     return clock(name, call.dialect, zone if zone and zone.kind is Kind.TEXT else None)
 
 
 @_code("snowflake databricks redshift", "convert_timezone")
 def _convert(call: Call) -> Value:
+    require_at_least(call, 2)
     time, to = call.value(len(call) - 1, "time"), call.value(len(call) - 2, "text")
     # DuckDB's instants keep no offset, so the result is the local time, whose parts are what models go on to read.
     return in_zone(instant_of(time, call.value(0, "text")) if len(call) == 3 else time, to)
@@ -123,7 +126,7 @@ def _local(call: Call) -> Value:
     to = {"date": DATE, "datetime": TIMESTAMP, "time": "TIME"}[call.name]
     if len(call) >= 3:
         parts = call.values("integer")
-        return compose(f"make_{to.lower()}({', '.join(f'{{{i}}}' for i in range(len(parts)))})", *parts)
+        return compose(f"make_{to.lower()}({slots(len(parts))})", *parts)
     if len(call) == 2 and call.value(1).kind is Kind.TIME:
         return compose("{0} + {1}", call.value(0, "time"), call.value(1))
     # Projects pass strings to these, though the documentation lists no such form.

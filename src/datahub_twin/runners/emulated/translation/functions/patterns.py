@@ -5,6 +5,7 @@ import re
 from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, REDSHIFT, SNOWFLAKE
 from datahub_twin.runners.emulated.translation.calls import EVERY, Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
+from datahub_twin.runners.emulated.translation.functions.arguments import whole_number
 from datahub_twin.runners.emulated.translation.values import NoEquivalent, Value, compose, number, text
 
 FUNCTIONS = Functions()
@@ -110,6 +111,6 @@ def _replace(call: Call) -> Value:
 
 @_code("databricks", "split")
 def _split(call: Call) -> Value:
-    if int(call.constant(2, "-1")) > 0:
+    if whole_number(call, 2, "-1") > 0:
         raise NoEquivalent
     return compose("regexp_split_to_array({0}, {1})", call.value(0, "text"), _pattern(call))

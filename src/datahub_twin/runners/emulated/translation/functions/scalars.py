@@ -3,7 +3,8 @@
 from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, REDSHIFT, SNOWFLAKE
 from datahub_twin.runners.emulated.translation.calls import EVERY, Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
-from datahub_twin.runners.emulated.translation.coercion import alike, united_type
+from datahub_twin.runners.emulated.translation.coercion import united_type
+from datahub_twin.runners.emulated.translation.functions.arguments import require_at_least
 from datahub_twin.runners.emulated.translation.operators import binary, chosen
 from datahub_twin.runners.emulated.translation.values import (
     BOOLEAN,
@@ -108,6 +109,7 @@ def _whole(call: Call) -> Value:
 @_code("snowflake bigquery databricks", "ifnull")
 @_code("redshift", "isnull")
 def _coalesce(call: Call) -> Value:
+    require_at_least(call, 1)
     values = call.values("alike")
     return compose(f"coalesce({slots(len(values))})", *values, type=united_type(values))
 
@@ -126,9 +128,8 @@ def _nvl2(call: Call) -> Value:
 
 @_code("snowflake databricks redshift", "decode")
 def _decode(call: Call) -> Value:
+    require_at_least(call, 3)
     subject, *rest = call.values()
-    if len(rest) < 2:
-        raise NoEquivalent
     pairs = zip(rest[::2], rest[1::2], strict=False)
     branches = [(binary(call.scope, "is not distinct from", subject, key), result) for key, result in pairs]
     return chosen(call.scope, branches, rest[-1] if len(rest) % 2 else NULL, "DECODE")
@@ -138,7 +139,8 @@ def _decode(call: Call) -> Value:
 @_code("snowflake", "greatest_ignore_nulls least_ignore_nulls")
 def _extreme(call: Call) -> Value:
     """Snowflake and BigQuery give null if any argument is null. The others pass nulls over, as DuckDB does."""
-    values = alike(call.scope, call.values(), call.name.upper())
+    require_at_least(call, 1)
+    values = call.values("alike")
     function, _, ignores_nulls = call.name.partition("_")
     template = f"{function}({slots(len(values))})"
     if call.dialect not in (DATABRICKS, REDSHIFT) and not ignores_nulls:

@@ -4,6 +4,7 @@ from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, REDSHIF
 from datahub_twin.runners.emulated.translation.calls import EVERY, Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
 from datahub_twin.runners.emulated.translation.coercion import wanted
+from datahub_twin.runners.emulated.translation.functions.arguments import require_at_least
 from datahub_twin.runners.emulated.translation.operators import concatenated
 from datahub_twin.runners.emulated.translation.values import TEXT, Kind, NoEquivalent, Value, compose, slots, text
 from datahub_twin.runners.emulation import SESSION_FUNCTIONS, SESSION_NAME
@@ -92,6 +93,7 @@ def _session_name(call: Call) -> Value:
 
 @_code(EVERY, "concat")
 def _concat(call: Call) -> Value:
+    require_at_least(call, 1)
     return concatenated(call.scope, call.values(), "CONCAT")
 
 
