@@ -1,6 +1,6 @@
 """The functions that Twin translates itself."""
 
-from datahub_twin.runners.emulated.dialects import Dialect
+from datahub_twin.runners.emulated.dialects import BIGQUERY, Dialect
 from datahub_twin.runners.emulated.translation.calls import Function
 from datahub_twin.runners.emulated.translation.functions import (
     aggregates,
@@ -14,11 +14,14 @@ from datahub_twin.runners.emulated.translation.functions import (
     scalars,
     texts,
 )
+from datahub_twin.runners.emulated.translation.functions.safe import honouring_safe
 
 FUNCTIONS: dict[tuple[str, str], list[Function]] = {}
 """By dialect and name. The first that takes a call's arguments translates it."""
 for _module in (aggregates, arrays, conversions, dates, documents, instants, lambdas, patterns, scalars, texts):
     for _key, _functions in _module.FUNCTIONS.known.items():
+        if _key[0] == BIGQUERY.name and not _module.FUNCTIONS.are_aggregates:
+            _functions = [Function(honouring_safe(each.body)) for each in _functions]
         FUNCTIONS.setdefault(_key, []).extend(_functions)
 
 _RESULT_TYPES = {

@@ -45,7 +45,8 @@ def _to_time(call: Call) -> Value:
     if call.dialect is SNOWFLAKE and call.safe and value.kind is not Kind.TEXT:
         note_uncertain(call.scope, call.name.upper(), [value])
     if len(call) > 1 and call.value(1).kind is Kind.NUMBER:
-        micros = compose("cast({0} * pow(10, 6 - {1}) as bigint)", cast(call.dialect, value, FLOAT), call.value(1))
+        units = cast(call.dialect, value, FLOAT, safe=call.safe)
+        micros = compose("cast({0} * pow(10, 6 - {1}) as bigint)", units, call.value(1))
         return cast(call.dialect, compose("make_timestamp({0})", micros), to)
     if len(call) == 1 or call.value(1).constant in ("auto", "AUTO") or value.kind in TIMES:
         return cast(call.dialect, value, to, safe=call.safe)

@@ -10,6 +10,7 @@ from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, REDSHIF
 from datahub_twin.runners.emulated.translation.calls import EVERY, Call, Functions
 from datahub_twin.runners.emulated.translation.casts import cast
 from datahub_twin.runners.emulated.translation.coercion import TIMES, wanted
+from datahub_twin.runners.emulated.translation.functions.arguments import require_at_least
 from datahub_twin.runners.emulated.translation.functions.date_parts import (
     between,
     is_whole_days,
@@ -80,10 +81,11 @@ def _add(call: Call) -> Value:
 
 @_code("bigquery", "date_add datetime_add timestamp_add time_add date_sub datetime_sub timestamp_sub time_sub")
 def _add_interval(call: Call) -> Value:
-    interval = call.word(1)
+    require_at_least(call, 2)
+    interval = call.nodes[1]
     if not (isinstance(interval, exp.Interval) and interval.unit):
         raise NoEquivalent
-    call.read[1] = amount = _amount(interval, call.scope)
+    call.read[1] = amount = call.read.get(1) or _amount(interval, call.scope)
     signed = compose("-{0}", amount) if call.name.endswith("sub") else amount
     return _plus(call.scope, _typed(call, 0), signed, part_named(interval.args["unit"], BIGQUERY))
 

@@ -5,6 +5,7 @@ from datahub_twin.runners.emulated.translation.calls import EVERY, Call, Functio
 from datahub_twin.runners.emulated.translation.casts import cast
 from datahub_twin.runners.emulated.translation.coercion import united_type
 from datahub_twin.runners.emulated.translation.functions.arguments import require_at_least
+from datahub_twin.runners.emulated.translation.functions.safe import null_on_error
 from datahub_twin.runners.emulated.translation.operators import binary, chosen
 from datahub_twin.runners.emulated.translation.values import (
     BOOLEAN,
@@ -70,10 +71,18 @@ _SIGNS = {"mod": "%", "div": "//", "add": "+", "subtract": "-", "multiply": "*"}
 
 
 @_code(EVERY, "mod")
-@_code("bigquery", "div safe_add safe_subtract safe_multiply")
-@_code("databricks", "try_add try_subtract try_multiply")
+@_code("bigquery", "div")
 def _operator(call: Call) -> Value:
-    return binary(call.scope, _SIGNS[call.name.rpartition("_")[2]], call.value(0), call.value(1))
+    left, right = call.value(0), call.value(1)
+    if call.safe and call.name in ("mod", "div"):
+        right = compose("nullif({0}, 0)", call.value(1, "number"))
+    return binary(call.scope, _SIGNS[call.name.rpartition("_")[2]], left, right)
+
+
+@_code("bigquery", "safe_add safe_subtract safe_multiply")
+@_code("databricks", "try_add try_subtract try_multiply")
+def _without_overflow(call: Call) -> Value:
+    return null_on_error(_operator, call)
 
 
 @_code(EVERY, "round trunc")
