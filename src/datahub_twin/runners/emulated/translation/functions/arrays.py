@@ -54,9 +54,17 @@ _sql(
     "map_from_entries([(regexp_split_to_array(e, {2})[1], regexp_split_to_array(e, {2})[2])"
     " for e in regexp_split_to_array({0}, {1})])",
 )
-for _names, _test in (("array_intersect array_intersection", ""), ("array_except", "not ")):
-    _kept = f"list_filter({{0}}, lambda e, i: list_position({{0}}, e) = i and {_test}list_contains({{1}}, e))"
-    _sql("snowflake databricks", _names, "array array", f"case when {{1}} is not null then {_kept} end")
+# Snowflake matches an element as often as the other array has it. Databricks keeps each once. Both match nulls.
+_TIMES_SO_FAR = "len(list_filter({0}[:i], lambda x: x is not distinct from e))"
+_TIMES_IN_OTHER = "len(list_filter({1}, lambda x: x is not distinct from e))"
+for _dialect, _name, _test in (
+    ("snowflake", "array_intersection", f"{_TIMES_SO_FAR} <= {_TIMES_IN_OTHER}"),
+    ("snowflake", "array_except", f"{_TIMES_SO_FAR} > {_TIMES_IN_OTHER}"),
+    ("databricks", "array_intersect", f"{_TIMES_SO_FAR} = 1 and {_TIMES_IN_OTHER} > 0"),
+    ("databricks", "array_except", f"{_TIMES_SO_FAR} = 1 and {_TIMES_IN_OTHER} = 0"),
+):
+    _kept = f"list_filter({{0}}, lambda e, i: {_test})"
+    _sql(_dialect, _name, "array array", f"case when {{1}} is not null then {_kept} end")
 
 
 def _with_element(call: Call, array_at: int, element_at: int) -> tuple[Value, Value]:

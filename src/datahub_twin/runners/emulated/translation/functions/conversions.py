@@ -97,12 +97,15 @@ def _to_text(call: Call) -> Value:
         return cast(call.dialect, value, TEXT)
     if value.kind in TIMES:
         return written(value, call.value(1), call.dialect)
-    digits = re.fullmatch(r"(?:FM)?[09,]+(?:[.D]([09]+))?", call.constant(1).upper())
+    digits = re.fullmatch(r"(?:FM)?([09,]+)(?:[.D]([09]+))?", call.constant(1).upper())
     if value.kind is not Kind.NUMBER or not digits:
         raise NoEquivalent
-    whole = call.constant(1).partition(".")[0]
-    places, zeros = len(digits[1] or ""), len(whole[whole.find("0") :]) if "0" in whole else 0
-    width = f"0{zeros + places + bool(places)}" if zeros else ""
+    whole, places = digits[1], len(digits[2] or "")
+    fewest = len(whole.lstrip("9,"))
+    if fewest > 1 and "," in whole:
+        # DuckDB cannot both pad with zeros and group the digits.
+        raise NoEquivalent
+    width = f"0{fewest + places + bool(places)}" if fewest > 1 else ""
     pattern = text(f"{{:{width}{',' if ',' in whole else ''}.{places}f}}")
     return compose("format({0}, cast({1} as double))", pattern, value)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, Dialect
+from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, REDSHIFT, Dialect
 from datahub_twin.runners.emulated.translation.casts import cast
 from datahub_twin.runners.emulated.translation.results import Untranslatable
 from datahub_twin.runners.emulated.translation.scopes import Scope
@@ -39,7 +39,7 @@ def written(time: Value, pattern: Value, dialect: Dialect, *, sql_style: bool = 
     if time.kind is Kind.TIME:
         time = compose("date '1970-01-01' + {0}", time)
     parts, plain = [], ""
-    for piece, is_sql in [*_pieces(pattern, dialect, sql_style), ("", True)]:
+    for piece, is_sql in [*_pieces(pattern, dialect, sql_style, writes=True), ("", True)]:
         if not is_sql:
             plain += piece
             continue
@@ -54,7 +54,7 @@ def written(time: Value, pattern: Value, dialect: Dialect, *, sql_style: bool = 
 
 
 def read(value: Value, pattern: Value, to: str, dialect: Dialect, *, safe: bool, sql_style: bool = False) -> Value:
-    pieces = list(_pieces(pattern, dialect, sql_style))
+    pieces = list(_pieces(pattern, dialect, sql_style, writes=False))
     if pieces == [(_SECONDS, True)]:
         return cast(dialect, compose("to_timestamp({0})", cast(dialect, value, "BIGINT", safe=safe)), to)
     if any(is_sql for _, is_sql in pieces):
@@ -74,7 +74,7 @@ def cast_with_format(scope: Scope, value: Value, to: str, pattern: Value, *, saf
     raise Untranslatable("CAST with a FORMAT between such types")
 
 
-def _pieces(pattern: Value, dialect: Dialect, sql_style: bool) -> Iterator[tuple[str, bool]]:
+def _pieces(pattern: Value, dialect: Dialect, sql_style: bool, *, writes: bool) -> Iterator[tuple[str, bool]]:
     """Yield each piece of a format as `strftime` or SQL has it, and whether it is SQL."""
     if pattern.constant is None:
         raise NoEquivalent
@@ -88,4 +88,15 @@ def _pieces(pattern: Value, dialect: Dialect, sql_style: bool) -> Iterator[tuple
         if re.fullmatch(unknown, other):
             raise NoEquivalent
         piece = table[word.upper() if flags else word] if word else (quoted or other).replace("%", "%%")
+        if word and writes and dialect is REDSHIFT:
+            piece = _as_redshift_writes(word, piece)
         yield piece, bool(word) and "{0}" in piece
+
+
+def _as_redshift_writes(word: str, piece: str) -> str:
+    """Its `HH` counts to twelve, and a name follows the format's letter case: `MON` gives `JAN`."""
+    if word.upper() == "HH":
+        return "%I"
+    if piece in ("%B", "%b", "%A", "%a", "%p") and (word.isupper() or word.islower()):
+        return f"{'upper' if word.isupper() else 'lower'}(strftime({{0}}, '{piece}'))"
+    return piece

@@ -23,16 +23,21 @@ from datahub_twin.runners.emulated.translation.values import (
 FUNCTIONS = Functions()
 _sql, _code = FUNCTIONS.sql, FUNCTIONS.code
 
-_sql(EVERY, "abs sqrt cbrt exp ln sin cos tan asin acos atan degrees radians", "number", "{name}({0})")
+_sql(EVERY, "abs cbrt exp sin cos tan atan degrees radians", "number", "{name}({0})")
+# Outside their range, these fail in all but Databricks.
+_sql("snowflake bigquery redshift", "sqrt ln log10 asin acos", "number", "{name}({0})")
+_sql("databricks", "sqrt", "number", "case when {0} < 0 then cast('nan' as double) else sqrt({0}) end")
+_sql("databricks", "asin acos", "number", "case when abs({0}) > 1 then cast('nan' as double) else {name}({0}) end")
+_sql("databricks", "ln log2 log10", "number", "case when {0} > 0 then {name}({0}) end")
 _sql(EVERY, "sign", "number", "cast(sign({0}) as integer)")
 _sql(EVERY, "pow power atan2", "number number", "{name}({0}, {1})")
-_sql(EVERY, "log10", "number", "log10({0})")
 _sql(EVERY, "pi", "", "pi()")
-_sql("databricks", "log2", "number", "log2({0})")
-_sql("bigquery databricks", "log", "number", "ln({0})")
+_sql("databricks", "log", "number", "case when {0} > 0 then ln({0}) end")
+_sql("databricks", "log", "number number", "case when {0} > 0 and {1} > 0 then ln({1}) / ln({0}) end")
+_sql("bigquery", "log", "number", "ln({0})")
 _sql("redshift", "log", "number", "log10({0})")
 _sql("bigquery", "log", "number number", "ln({0}) / ln({1})")
-_sql("snowflake databricks redshift", "log", "number number", "ln({1}) / ln({0})")
+_sql("snowflake redshift", "log", "number number", "ln({1}) / ln({0})")
 _sql("snowflake", "square", "number", "pow({0}, 2)")
 _sql("snowflake", "div0", "number number", "case when {1} = 0 and {0} is not null then 0 else {0} / {1} end")
 _sql("snowflake", "div0null", "number number", "case when coalesce({1}, 0) = 0 then {0} * 0 else {0} / {1} end")
@@ -41,7 +46,6 @@ _sql("bigquery", "ieee_divide", "number number", "cast({0} as double) / {1}")
 _sql("bigquery", "safe_negate", "number", "-{0}")
 _sql("bigquery databricks", "is_nan isnan", "number", "isnan({0})")
 _sql("bigquery", "is_inf", "number", "isinf({0})")
-_sql("databricks", "pmod", "number number", "({0} % {1} + {1}) % {1}")
 _sql("databricks", "nanvl", "number number", "case when isnan({0}) then {1} else {0} end")
 _sql("snowflake databricks", "zeroifnull", "number", "coalesce({0}, 0)")
 _sql("snowflake databricks", "nullifzero", "number", "nullif({0}, 0)")
@@ -83,6 +87,13 @@ def _operator(call: Call) -> Value:
 @_code("databricks", "try_add try_subtract try_multiply")
 def _without_overflow(call: Call) -> Value:
     return null_on_error(_operator, call)
+
+
+@_code("databricks", "pmod")
+def _positive_remainder(call: Call) -> Value:
+    divisor = call.value(1, "number")
+    remainder = binary(call.scope, "%", call.value(0), divisor)
+    return compose("case when {0} < 0 then ({0} + {1}) % {1} else {0} end", remainder, divisor)
 
 
 @_code(EVERY, "round trunc")

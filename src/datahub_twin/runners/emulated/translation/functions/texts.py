@@ -18,12 +18,19 @@ _sql("snowflake bigquery redshift", "ltrim rtrim", "text text=' '", "{name}({0},
 _sql("databricks", "ltrim rtrim", "text", "{name}({0})")
 _sql("databricks", "ltrim rtrim", "text text", "{name}({1}, {0})")
 _sql("redshift databricks", "btrim", "text text=' '", "trim({0}, {1})")
-_sql(EVERY, "left right repeat", "text integer", "{name}({0}, {1})")
+_sql(EVERY, "repeat", "text integer", "repeat({0}, {1})")
+# DuckDB counts a negative length from the other end.
+_sql(EVERY, "left right", "text integer", "{name}({0}, case when {1} < 0 then 0 else {1} end)")
 _sql(EVERY, "lpad rpad", "text integer text=' '", "{name}({0}, cast({1} as integer), {2})")
 _sql(EVERY, "replace", "text text text=''", "replace({0}, {1}, {2})")
 _sql(EVERY, "translate", "text text text", "translate({0}, {1}, {2})")
 _sql("snowflake bigquery redshift", "reverse", "text", "reverse({0})")
-_sql(EVERY, "substr", "text integer integer=2147483647", "substr({0}, case {1} when 0 then 1 else {1} end, {2})")
+_sql(
+    EVERY,
+    "substr",
+    "text integer integer=2147483647",
+    "substr({0}, case {1} when 0 then 1 else {1} end, case when {2} < 0 then 0 else {2} end)",
+)
 _sql(EVERY, "startswith starts_with", "text text", "starts_with({0}, {1})")
 _sql(EVERY, "endswith ends_with", "text text", "ends_with({0}, {1})")
 _sql("snowflake databricks", "contains", "text text", "contains({0}, {1})")
@@ -42,8 +49,9 @@ _sql(
     "text text integer",
     "case when {0} || {1} || {2} is not null then split_part({0}, {1}, case {2} when 0 then 1 else {2} end) end",
 )
-_sql("bigquery", "split", "text text=','", "case when {1} is not null then string_split({0}, {1}) end")
-_sql("snowflake redshift", "split split_to_array", "text text=','", "cast(to_json(string_split({0}, {1})) as json[])")
+_PARTS = "case when {1} is not null then string_split({0}, {1}) end"
+_sql("bigquery", "split", "text text=','", _PARTS)
+_sql("snowflake redshift", "split split_to_array", "text text=','", f"cast(to_json({_PARTS}) as json[])")
 _TOKENS = "regexp_extract_all({0}, '[^' || regexp_escape({1}) || ']+')"
 _sql("snowflake", "strtok", "text text=' ' integer=1", _TOKENS + "[{2}]")
 _sql("snowflake", "strtok_to_array", "text text=' '", f"cast(to_json({_TOKENS}) as json[])")
