@@ -316,7 +316,7 @@ class FaultConformance:
                 shadow.reset()
                 assert shadow.summarise(orders) == before
                 shadow.interrupt()
-                with pytest.raises((StatementError, TwinError)):
+                with pytest.raises(TwinError):
                     shadow.summarise(orders)
 
     def test_the_reader_reads_and_cannot_write(self, harness: Harness) -> None:

@@ -12,7 +12,7 @@ from datahub_twin.conformance.source import Source
 from datahub_twin.errors import TwinError
 from datahub_twin.faults.changes import Replace
 from datahub_twin.runners.loading import ForeignKey, Loadable
-from datahub_twin.runners.protocol import Needs, Runner, Shadow, StatementError
+from datahub_twin.runners.protocol import TIMED_OUT, Needs, Runner, Shadow, StatementError
 from datahub_twin.runners.value_types import ValueKind
 
 _KEYS = {
@@ -120,7 +120,9 @@ class LoadingConformance:
         assert shadow.load(things, [*_things(3, 1), (5, Decimal(10000), *_THING[2:]), *_things(2)]) == 3
         assert shadow.summarise(relation_of(source, "shouted")).rows == 3
         ids = _fetched(source, shadow, "select id from things")
-        assert ids == [(3,), (1,), (2,)] if source.traits.keeps_row_order else sorted(ids) == [(1,), (2,), (3,)]
+        assert sorted(ids) == [(1,), (2,), (3,)]
+        if source.traits.keeps_row_order:
+            assert ids == [(3,), (1,), (2,)]
         assert _fetched(source, shadow, "select id from things order by id desc", 2) == [(3,), (2,)]
 
     def test_a_reset_returns_to_the_rows_that_the_control_had(self, source: Source, shadow: _LoadableShadow) -> None:
@@ -146,5 +148,5 @@ class LoadingConformance:
         tables, total = ", ".join(f"things {name}" for name in "abcdef"), " + ".join(f"{name}.id" for name in "abcdef")
         with pytest.raises(StatementError) as stopped, shadow.time_limit(0.5):
             _fetched(source, shadow, f"select max(({total}) % 7) from {tables}")
-        assert stopped.value.sqlstate == "57014"
+        assert stopped.value.sqlstate == TIMED_OUT
         assert _fetched(source, shadow, "select count(*) from things") == [(100,)]

@@ -4,7 +4,6 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 import duckdb
@@ -17,18 +16,11 @@ from datahub_twin.runners.duckdb.python_process import PythonProcess
 from datahub_twin.runners.duckdb.sandbox import locks
 from datahub_twin.runners.protocol import TIMED_OUT, Answer, StatementError
 from datahub_twin.runners.python_jobs import PythonJob
+from datahub_twin.runners.savepoints import Mark
 
 _KINDS = duckdb.StatementType
 _ANSWERING = (_KINDS.SELECT, _KINDS.CALL, _KINDS.PRAGMA, _KINDS.EXPLAIN)
 _NEXT_TRANSACTION = "commit; begin"
-
-
-@dataclass
-class Mark:
-    undone: bool = False
-
-    def undo(self) -> None:
-        self.undone = True
 
 
 class Session:

@@ -19,7 +19,7 @@ from datahub_twin.runners.duckdb.inputs import InputFinder, describe
 from datahub_twin.runners.duckdb.loading import TableLoader
 from datahub_twin.runners.duckdb.python_reads import session_queries
 from datahub_twin.runners.duckdb.retiring import RetiredRelations
-from datahub_twin.runners.duckdb.session import Mark, Session
+from datahub_twin.runners.duckdb.session import Session
 from datahub_twin.runners.duckdb.summaries import measure, summarise
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.tables import Table
@@ -36,6 +36,7 @@ from datahub_twin.runners.protocol import (
     UnknownInputs,
 )
 from datahub_twin.runners.python_jobs import is_python_model
+from datahub_twin.runners.savepoints import Mark
 from datahub_twin.scratch import scratch_folder
 
 

@@ -2,11 +2,11 @@
 
 from datahub_twin.errors import InputError, suggest
 from datahub_twin.faults.changes import Change, Deny, Drop, NotApplicable, Replace
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.families import Family
 from datahub_twin.runners.postgres.replacing import Replacement
 from datahub_twin.runners.postgres.roles import WORKER, Roles
 from datahub_twin.runners.postgres.session import Session
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import Relation
 
 # All but the role, its members, and the roles whose privileges it inherits.

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 
 from datahub_twin.runners.postgres.connection import Connection
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.statements import code_of
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.value_types import ValueKind, ValueType, value_type
 
 _TYPE = """

@@ -15,7 +15,6 @@ from datahub_twin.runners.postgres.binaries import Binaries
 from datahub_twin.runners.postgres.blocks import blocks_of
 from datahub_twin.runners.postgres.connection import Address, Connection
 from datahub_twin.runners.postgres.copy_schema import dump_schema, unbind_functions
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.extensions import settings_tables, with_extension_gaps
 from datahub_twin.runners.postgres.failures import scrub
 from datahub_twin.runners.postgres.roles import WORKER, Roles
@@ -23,6 +22,7 @@ from datahub_twin.runners.postgres.selection import Selection, SourceTable
 from datahub_twin.runners.postgres.snapshot import ends_the_snapshot
 from datahub_twin.runners.postgres.stand_ins import create_stand_ins
 from datahub_twin.runners.postgres.system_catalog import NOT_FROM_EXTENSION, USER_SCHEMA, describe
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import Gap, Relation
 
 # Values travel as text, which both ends must spell alike.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from psycopg.sql import SQL, Identifier
+from psycopg.sql import SQL
 
 from datahub_twin.errors import WarehouseError
 from datahub_twin.names import RelationName
@@ -14,7 +14,8 @@ from datahub_twin.runners.postgres.binaries import Binaries
 from datahub_twin.runners.postgres.connection import Address, Connection
 from datahub_twin.runners.postgres.extensions import REACHING_OUT
 from datahub_twin.runners.postgres.snapshot import recovery_conflict
-from datahub_twin.runners.postgres.system_catalog import CHUNK_PATTERNS
+from datahub_twin.runners.postgres.system_catalog import CHUNK_PATTERNS, FIRST_USER_OID
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import Gap
 from datahub_twin.scratch import scratch_folder
 
@@ -31,9 +32,9 @@ _VIEW_BODY = re.compile(r"\d+; \d+ \d+ RULE .* _RETURN \S+")
 _APPROXIMATE_INDEXES = """
 select c.oid::text from pg_class c join pg_am a on a.oid = c.relam where a.amname in ('hnsw', 'ivfflat', 'diskann')
 """
-_UNTRUSTED = """
+_UNTRUSTED = f"""
 select p.oid, p.oid::regprocedure::text, l.lanname from pg_proc p join pg_language l on l.oid = p.prolang
-where not l.lanpltrusted and p.oid >= 16384
+where not l.lanpltrusted and p.oid >= {FIRST_USER_OID}
   and not exists (select from pg_depend e where e.classid = p.tableoid and e.objid = p.oid and e.deptype in ('e', 'i'))
 """
 _FAILURE = re.compile(r"[Ff]rom TOC entry (\d+);.*\n.*?ERROR: +(.*)")
@@ -83,7 +84,7 @@ def dump_schema(
     with scratch_folder("schema") as folder:
         archive = folder / "schema.dump"
         options = ["--schema-only", "--format=custom", "--no-subscriptions", "--lock-wait-timeout=60s"]
-        options += [f"--exclude-table={Identifier(*name).as_string()}" for name in unreadable]
+        options += [f"--exclude-table={quoted(*name)}" for name in unreadable]
         options += [f"--exclude-table={pattern}" for pattern in CHUNK_PATTERNS]
         done = source.run(binaries["pg_dump"], [*options, f"--snapshot={exported}", f"--file={archive}"])
         if done.returncode and "conflict with recovery" in done.stderr:
@@ -116,9 +117,9 @@ def _subject(line: str) -> str:
     return f"{entry['kind'].lower()} {name if schema == '-' else f'{schema}.{name}'}"
 
 
-_BOUND_FUNCTIONS = """
+_BOUND_FUNCTIONS = f"""
 select pg_get_functiondef(oid), pg_get_function_sqlbody(oid) from pg_proc p
-where prosqlbody is not null and oid >= 16384
+where prosqlbody is not null and oid >= {FIRST_USER_OID}
   and exists (select from pg_depend d where d.classid = p.tableoid and d.objid = p.oid
               and d.refclassid = 'pg_class'::regclass)
 """

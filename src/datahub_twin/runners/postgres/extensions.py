@@ -6,7 +6,7 @@ from collections import defaultdict
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import listed
 from datahub_twin.runners.postgres.connection import Connection
-from datahub_twin.runners.postgres.system_catalog import describe, names_of
+from datahub_twin.runners.postgres.system_catalog import FIRST_USER_OID, describe, names_of
 from datahub_twin.runners.protocol import Gap
 
 REACHING_OUT = re.compile(r"dblink|.*_fdw|http|pg_net|pg_cron|pg_background|aws_.*|pl.*u|plsh|pglogical|adminpack")
@@ -25,11 +25,11 @@ from pg_depend d join pg_extension x on x.oid = d.refobjid
 where d.deptype = 'e' and d.classid in ('pg_type'::regclass, 'pg_proc'::regclass, 'pg_class'::regclass)
 """
 # A view depends on things through its rule, and a composite type through its relation.
-_DEPENDENTS = """
+_DEPENDENTS = f"""
 with recursive edges as (
-    select refclassid, refobjid, classid, objid from pg_depend where objid >= 16384
+    select refclassid, refobjid, classid, objid from pg_depend where objid >= {FIRST_USER_OID}
     union all select classid, objid, refclassid, refobjid from pg_depend
-    where deptype = 'i' and objid >= 16384 and classid in ('pg_rewrite'::regclass, 'pg_class'::regclass)
+    where deptype = 'i' and objid >= {FIRST_USER_OID} and classid in ('pg_rewrite'::regclass, 'pg_class'::regclass)
 ), reached(classid, objid) as (
     select * from unnest(%s::oid[], %s::oid[])
     union select e.classid, e.objid from reached r join edges e on (e.refclassid, e.refobjid) = (r.classid, r.objid)

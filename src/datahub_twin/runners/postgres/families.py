@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from datahub_twin.graphs import reachable
 from datahub_twin.names import RelationName
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.session import Session
 from datahub_twin.runners.postgres.system_catalog import IS_CHUNK
+from datahub_twin.runners.postgres.text import quoted
 
 _LINKS = f"""
 with recursive members(oid) as (

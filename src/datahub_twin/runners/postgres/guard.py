@@ -13,7 +13,8 @@ from typing import Literal
 from datahub_twin.graphs import reachable
 from datahub_twin.runners.postgres import statements
 from datahub_twin.runners.postgres.connection import Connection
-from datahub_twin.runners.postgres.harmless import FIRST_USER_OID, HARMLESS, HARMLESS_FOR_A_TYPE
+from datahub_twin.runners.postgres.harmless import HARMLESS, HARMLESS_FOR_A_TYPE
+from datahub_twin.runners.postgres.system_catalog import FIRST_USER_OID
 
 # A setting is taken back with its statement. A prepared statement or a lock would not be.
 _READING = ("select", "with", "values", "table", "show", "set", "reset")

@@ -1,7 +1,6 @@
 """The functions that are known to do nothing but compute and read, as conditions on `pg_proc p`."""
 
-FIRST_USER_OID = 16384
-"""Whatever has a lower number came with Postgres itself."""
+from datahub_twin.runners.postgres.system_catalog import FIRST_USER_OID
 
 _VOLATILE = """
     random random_normal array_sample array_shuffle clock_timestamp timeofday current_query bernoulli system

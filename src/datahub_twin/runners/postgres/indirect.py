@@ -8,7 +8,7 @@ from datahub_twin.graphs import reachable
 from datahub_twin.runners.indirect import IndirectSql
 from datahub_twin.runners.postgres.connection import Connection
 from datahub_twin.runners.postgres.statements import RUNS_ITS_TEXT, code_of, names_in
-from datahub_twin.runners.postgres.system_catalog import USER_SCHEMA
+from datahub_twin.runners.postgres.system_catalog import FIRST_USER_OID, USER_SCHEMA
 
 _BODIES = f"""
 select proname, coalesce(nullif(prosrc, ''), pg_get_functiondef(p.oid))
@@ -18,13 +18,13 @@ where prokind in ('f', 'p') and lanname not in ('c', 'internal') and {USER_SCHEM
 order by 1, 2
 """
 # An extension's function that is immutable reads no table, and nor do its operators and casts then.
-_MAY_READ = """
+_MAY_READ = f"""
 select kind, name from (
     select 'function' as kind, proname::text as name, oid as function from pg_proc
     union all select 'operator', oprname, oprcode from pg_operator
     union all select 'cast', '', castfunc from pg_cast) used
 join pg_proc p on p.oid = used.function
-where p.oid >= 16384 and (p.provolatile <> 'i' or not exists (
+where p.oid >= {FIRST_USER_OID} and (p.provolatile <> 'i' or not exists (
     select from pg_depend e where e.classid = p.tableoid and e.objid = p.oid and e.deptype in ('e', 'i')))
 """
 # These patterns are for `code_of`, in which a string is a run of question marks.

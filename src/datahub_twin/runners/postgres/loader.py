@@ -9,11 +9,11 @@ from typing import Any
 from datahub_twin.names import RelationName
 from datahub_twin.runners.loading import Row, TableRules
 from datahub_twin.runners.postgres.connection import Address, Connection
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.selection import Selection
 from datahub_twin.runners.postgres.session import Session
 from datahub_twin.runners.postgres.system_catalog import NOT_FROM_EXTENSION, USER_SCHEMA
 from datahub_twin.runners.postgres.table_rules import read_rules
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import StatementError
 from datahub_twin.runners.value_types import ValueKind, ValueType
 

@@ -12,13 +12,12 @@ from itertools import count
 from typing import Any
 
 import networkx as nx
-from psycopg.sql import Literal
 
 from datahub_twin.column_types import Family
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.names import RelationName
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.joins import Join
+from datahub_twin.runners.postgres.text import literal, quoted
 from datahub_twin.runners.protocol import Relation
 
 _INTEGERS = ("smallint", "integer", "bigint")
@@ -69,7 +68,7 @@ def mask_of(column: TableColumn, key: str, width: int) -> str | None:
     """The expression that masks a column; None for a type that has no room for a mask, such as an enum."""
     value = quoted(column.name)
     text = f"trim_scale({value})" if column.family is Family.DECIMAL else value
-    hashed = f"md5({Literal(key).as_string()} || {text}::text)"
+    hashed = f"md5({literal(key)} || {text}::text)"
     number = f"('x' || left({hashed}, 15))::bit(60)::int8"
     mask: str | None
     if column.type in _INTEGERS:

@@ -8,10 +8,11 @@ from datahub_twin.errors import InputError
 from datahub_twin.faults.changes import NotApplicable, Replace, column_of
 from datahub_twin.names import RelationName
 from datahub_twin.runners.delivery import delivery_query, needs_row_numbers, numbered
-from datahub_twin.runners.postgres.delivery import JSON, TYPES, quoted
+from datahub_twin.runners.postgres.delivery import JSON, TYPES
 from datahub_twin.runners.postgres.families import Family, rows_before
 from datahub_twin.runners.postgres.session import Session
 from datahub_twin.runners.postgres.system_catalog import OWN_PREFIX, columns_of
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import Relation, StatementError
 
 _DELIVERED = f"{OWN_PREFIX}delivered"

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.session import RETIRED_PREFIX, Session
 from datahub_twin.runners.postgres.system_catalog import NOT_FROM_EXTENSION, OWN_PREFIX, USER_SCHEMA
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import StatementError
 
 _OLD_FUNCTIONS = f"{OWN_PREFIX}old_functions"

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 import networkx as nx
 
 from datahub_twin.names import RelationName
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.joins import Join
+from datahub_twin.runners.postgres.text import quoted
 
 _STEPS = 1_000_000
 

@@ -13,12 +13,12 @@ from datahub_twin.graphs import reachable
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import listed
 from datahub_twin.runners.postgres.connection import Connection
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.joins import find_joins
 from datahub_twin.runners.postgres.masks import columns_to_mask, mask_of
 from datahub_twin.runners.postgres.sample import Sample
 from datahub_twin.runners.postgres.snapshot import GENERATE_ROWS
 from datahub_twin.runners.postgres.system_catalog import IS_CHUNK, NOT_FROM_EXTENSION, USER_SCHEMA, describe
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import Gap, Needs
 
 # About what benchmarks/sweep_scale.py finds between two servers on one small machine.

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 import psycopg
@@ -11,10 +10,11 @@ import psycopg
 from datahub_twin.errors import WarehouseError
 from datahub_twin.names import RelationName
 from datahub_twin.runners.postgres.connection import Address
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.failures import translated
 from datahub_twin.runners.postgres.system_catalog import OWN_PREFIX
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import StatementError
+from datahub_twin.runners.savepoints import Mark
 
 RETIRED_PREFIX = f"{OWN_PREFIX}retired_"
 _KIND_WORDS = {"v": "view", "m": "materialized view"}
@@ -22,14 +22,6 @@ _KIND_WORDS = {"v": "view", "m": "materialized view"}
 
 def new_retired_prefix() -> str:
     return f"{RETIRED_PREFIX}{secrets.token_hex(4)}_"
-
-
-@dataclass
-class Mark:
-    undone: bool = False
-
-    def undo(self) -> None:
-        self.undone = True
 
 
 class Session:

@@ -7,8 +7,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
-from psycopg.sql import Literal
-
 from datahub_twin.config import ExperimentConfig
 from datahub_twin.faults.changes import Change
 from datahub_twin.names import RelationName
@@ -17,15 +15,16 @@ from datahub_twin.runners.postgres import functions, statements
 from datahub_twin.runners.postgres.apply import FaultApplier
 from datahub_twin.runners.postgres.database import ShadowDatabase
 from datahub_twin.runners.postgres.dbt_access import answer_of, dbt_connection, dbt_role
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.reading import relations_read
 from datahub_twin.runners.postgres.roles import CONSUMER, Roles
 from datahub_twin.runners.postgres.row_types import RowTypes
 from datahub_twin.runners.postgres.server import PrivateServer, private_server
-from datahub_twin.runners.postgres.session import Mark, Session, new_retired_prefix
+from datahub_twin.runners.postgres.session import Session, new_retired_prefix
 from datahub_twin.runners.postgres.summaries import Summariser
 from datahub_twin.runners.postgres.system_catalog import describe
+from datahub_twin.runners.postgres.text import literal, quoted
 from datahub_twin.runners.protocol import Answer, DbtConnection, Gap, Relation, Summary
+from datahub_twin.runners.savepoints import Mark
 
 _RESETS_PER_VACUUM = 40
 _MOST_RETIRED_SCHEMAS = 200
@@ -177,7 +176,7 @@ class PostgresShadow:
         user, role = str(output.get("user")), dbt_role(output)
         self._roles.add_builder(user, role)
         if path := output.get("search_path"):
-            self._dbt_settings = f"select set_config('search_path', {Literal(path).as_string()}, true);"
+            self._dbt_settings = f"select set_config('search_path', {literal(path)}, true);"
 
     def dbt_connection(self, output: Mapping[str, Any]) -> DbtConnection:
         self.adopt(output)

@@ -7,8 +7,8 @@ import psycopg
 
 from datahub_twin.names import RelationName
 from datahub_twin.runners.postgres.connection import Connection
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.system_catalog import describe
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import Relation
 
 _UNREADABLE = "not (has_schema_privilege(c.relnamespace, 'usage') and has_table_privilege(c.oid, 'select'))"

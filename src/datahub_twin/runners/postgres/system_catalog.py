@@ -8,11 +8,14 @@ from datahub_twin.errors import WarehouseError
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.names import RelationName
 from datahub_twin.runners.postgres.connection import Connection
-from datahub_twin.runners.postgres.delivery import quoted
+from datahub_twin.runners.postgres.text import quoted
 from datahub_twin.runners.protocol import Partition, Relation, RelationKind
 
 OWN_PREFIX = "_twin_"
 """Twin's own schemas and roles in a shadow start with this."""
+
+FIRST_USER_OID = 16384
+"""Whatever has a lower number came with Postgres itself."""
 
 USER_SCHEMA = f"n.nspname !~ '^(pg_|information_schema$|{OWN_PREFIX})'"
 NOT_FROM_EXTENSION = (

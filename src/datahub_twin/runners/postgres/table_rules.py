@@ -8,9 +8,9 @@ from datahub_twin.names import RelationName
 from datahub_twin.runners.loading import ColumnRules, ForeignKey, TableRules
 from datahub_twin.runners.postgres.column_values import Types
 from datahub_twin.runners.postgres.connection import Connection
-from datahub_twin.runners.postgres.delivery import quoted
 from datahub_twin.runners.postgres.joins import foreign_keys
 from datahub_twin.runners.postgres.system_catalog import USER_SCHEMA
+from datahub_twin.runners.postgres.text import quoted
 
 _COLUMNS = f"""
 select n.nspname, c.relname, attname, attnotnull, atttypid, atttypmod

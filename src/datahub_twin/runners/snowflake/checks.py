@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator
 from datahub_twin.errors import WarehouseError
 from datahub_twin.phrases import counted, listed
 from datahub_twin.runners.beside.databases import Boundary
+from datahub_twin.runners.beside.failures import reported
 from datahub_twin.runners.beside.functions import Allowed
 from datahub_twin.runners.beside.marker import Marker
 from datahub_twin.runners.loading import GENERATED_ROWS
 from datahub_twin.runners.protocol import Check
 from datahub_twin.runners.snowflake import clone
 from datahub_twin.runners.snowflake.connection import Connection
-from datahub_twin.runners.snowflake.failures import reported
 from datahub_twin.runners.snowflake.functions import UserFunctions
 from datahub_twin.runners.snowflake.privileges import Privileges
 from datahub_twin.runners.snowflake.source import Source, live_source, read_source, why_not_cloneable

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from datahub_twin.errors import TwinError, WarehouseError
 from datahub_twin.names import RelationName
+from datahub_twin.runners.beside.failures import reported
 from datahub_twin.runners.beside.marker import PREFIX, Marker
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.loading import GENERATED_ROWS
 from datahub_twin.runners.protocol import StatementError
 from datahub_twin.runners.snowflake.connection import Connection
-from datahub_twin.runners.snowflake.failures import reported
 from datahub_twin.runners.snowflake.session import Session
 from datahub_twin.runners.snowflake.system_catalog import kinds_of
 from datahub_twin.runners.snowflake.text import literal, quoted

@@ -8,6 +8,7 @@ from datahub_twin.config import ExperimentConfig
 from datahub_twin.errors import WarehouseError
 from datahub_twin.faults.changes import ROW_NUMBER, KeyEdit, TableColumn
 from datahub_twin.runners.beside.engine import Purpose
+from datahub_twin.runners.beside.failures import reported
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.json_edits import JsonSql
 from datahub_twin.runners.loading import GENERATED_ROWS
@@ -16,7 +17,6 @@ from datahub_twin.runners.protocol import Answer, Relation, StatementError, Summ
 from datahub_twin.runners.snowflake.account import Account
 from datahub_twin.runners.snowflake.clone import Clones
 from datahub_twin.runners.snowflake.connection import Connection
-from datahub_twin.runners.snowflake.failures import reported
 from datahub_twin.runners.snowflake.system_catalog import result_column
 from datahub_twin.runners.snowflake.text import DIALECT, literal, quoted
 from datahub_twin.runners.summaries import SummarySql, summarise

@@ -21,15 +21,6 @@ _FIRST_VALUE_ON = re.compile(r"""(['"{\[]|(?<=: )|(?<![\w(,])-?\d).*""")
 
 
 @contextmanager
-def reported(doing: str, fix: str = "`twin doctor` may say why.") -> Iterator[None]:
-    """For Twin's own statements, whose failure is no damage."""
-    try:
-        yield
-    except StatementError as error:
-        raise WarehouseError(f"{doing} failed: {str(error).rstrip('.')}.", fix) from None
-
-
-@contextmanager
 def translated(*, reads_rows: bool) -> Iterator[None]:
     """Raise `StatementError` if the statement is at fault, and `WarehouseError` if Snowflake is."""
     try:

@@ -9,8 +9,8 @@ from typing import Any, Self
 from datahub_twin.errors import WarehouseError
 from datahub_twin.graphs import reachable
 from datahub_twin.phrases import listed
+from datahub_twin.runners.beside.failures import reported
 from datahub_twin.runners.snowflake.connection import Connection
-from datahub_twin.runners.snowflake.failures import reported
 from datahub_twin.runners.snowflake.text import parts_of, quoted
 
 _ONLY_READ = ("USAGE", "SELECT", "REFERENCES", "MONITOR", "READ")

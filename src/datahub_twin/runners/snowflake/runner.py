@@ -12,6 +12,7 @@ from datahub_twin.errors import InputError
 from datahub_twin.names import RelationName
 from datahub_twin.runners.beside.databases import NamedDatabases
 from datahub_twin.runners.beside.described import described_source
+from datahub_twin.runners.beside.failures import reported
 from datahub_twin.runners.beside.functions import Allowed
 from datahub_twin.runners.beside.generated import GeneratedShadow
 from datahub_twin.runners.beside.live_source import Reader
@@ -26,7 +27,6 @@ from datahub_twin.runners.snowflake.checks import check_account
 from datahub_twin.runners.snowflake.connection import Connection
 from datahub_twin.runners.snowflake.engine import SnowflakeEngine
 from datahub_twin.runners.snowflake.facts import FACTS
-from datahub_twin.runners.snowflake.failures import reported
 from datahub_twin.runners.snowflake.functions import UserFunctions
 from datahub_twin.runners.snowflake.privileges import Privileges
 from datahub_twin.runners.snowflake.session import Session

@@ -12,9 +12,10 @@ from snowflake.connector.cursor import SnowflakeCursor
 
 from datahub_twin import __version__
 from datahub_twin.errors import WarehouseError
+from datahub_twin.runners.beside.failures import reported
 from datahub_twin.runners.protocol import StatementError
 from datahub_twin.runners.snowflake.account import Account
-from datahub_twin.runners.snowflake.failures import one_line, reported, translated
+from datahub_twin.runners.snowflake.failures import one_line, translated
 from datahub_twin.runners.snowflake.text import literal, quoted
 
 _LOGIN_SECONDS = 30

@@ -10,12 +10,12 @@ from functools import cache
 from typing import Any
 
 from datahub_twin.names import RelationName
+from datahub_twin.runners.beside.failures import reported
 from datahub_twin.runners.beside.namespace import full_path
 from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.loading import ColumnRules, Row, TableRules
 from datahub_twin.runners.snowflake.connection import Connection
 from datahub_twin.runners.snowflake.engine import SnowflakeEngine
-from datahub_twin.runners.snowflake.failures import reported
 from datahub_twin.runners.snowflake.keys import Keys
 from datahub_twin.runners.snowflake.text import DIALECT, literal, quoted
 from datahub_twin.runners.value_types import ValueKind, ValueType, value_type

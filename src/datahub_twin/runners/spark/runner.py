@@ -12,6 +12,7 @@ from datahub_twin.errors import InputError, WarehouseError
 from datahub_twin.names import RelationName
 from datahub_twin.runners.beside.databases import Boundary, NamedDatabases
 from datahub_twin.runners.beside.described import described_source
+from datahub_twin.runners.beside.failures import reported
 from datahub_twin.runners.beside.functions import Allowed
 from datahub_twin.runners.beside.generated import GeneratedShadow
 from datahub_twin.runners.beside.live_source import Reader
@@ -80,7 +81,7 @@ class SparkRunner:
         return self._described.relations
 
     def inventory(self) -> Inventory:
-        with self._session() as session, _reported(_READING):
+        with self._session() as session, reported(_READING):
             found = describe(session, definitions=False)
         columns = {name: relation.columns for name, relation in found.relations.items()}
         return Inventory(found.catalog, columns, {}, complete=not found.gaps)
@@ -88,7 +89,7 @@ class SparkRunner:
     @contextmanager
     def reader(self) -> Iterator[Reader]:
         with self._session() as session:
-            with _reported(_READING):
+            with reported(_READING):
                 found = nothing_described(session)
             send = partial(_answer_on_source, session, self._limits.query_timeout)
             yield Reader(live_source(session, found, self._allowed), Namespace(None, found.default_schema), send)
@@ -147,7 +148,7 @@ class SparkRunner:
         yield Check("shadow", True, detail)
 
     def clean(self) -> list[str]:
-        with self._session() as session, _reported("Removing Twin's namespaces"):
+        with self._session() as session, reported("Removing Twin's namespaces"):
             names = namespaces.abandoned(session)
             for name in names:
                 namespaces.drop(session, name)
@@ -162,7 +163,7 @@ class SparkRunner:
         spark, close = self._new_session()
         try:
             session = Session(spark, str(self._address), self._address.settings)
-            with _reported("Applying the settings in warehouse.url"):
+            with reported("Applying the settings in warehouse.url"):
                 session.configure(session.asked)
             yield session
         finally:
@@ -182,7 +183,7 @@ class SparkRunner:
                     log.warning("The namespace %s is left for `twin clean`: %s", marker.name, error)
 
     def _describe(self, named: Collection[str]) -> Description:
-        with self._session() as session, _reported(_READING):
+        with self._session() as session, reported(_READING):
             found = describe(session, named)
         for catalog in sorted(found.left_out.keys() & set(self._named.configured)):
             cause = f"warehouse.databases names {catalog}, which cannot be shadowed: {found.left_out[catalog]}."
@@ -202,11 +203,3 @@ def _answer_on_source(session: Session, seconds: float, sql: str) -> Answer:
         if Statement(sql, DIALECT).word not in ("SHOW", "DESCRIBE") or error.sqlstate not in ("42704", "42P01"):
             raise
         return Answer(None, [])
-
-
-@contextmanager
-def _reported(doing: str) -> Iterator[None]:
-    try:
-        yield
-    except StatementError as error:
-        raise WarehouseError(f"{doing} failed: {error}.", "`twin doctor` may say why.") from None
