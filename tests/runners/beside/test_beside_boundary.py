@@ -50,3 +50,13 @@ def test_with_a_boundary_only_the_copy_is_read():
         shadow.ask("select * from other.main.t")
     with pytest.raises(StatementError, match="reads itself"):
         shadow.ask("select * from circle")
+
+
+def test_a_query_with_the_text_of_a_view_reads_what_the_view_reads():
+    assert BesideShadow(CopyingEngine(), RELATIONS).reads("select * from t") == {TABLE}
+
+
+def test_views_of_one_text_in_two_schemas_do_not_get_each_others_inputs():
+    table, view = RelationName("other", "t"), RelationName("other", "v")
+    other = Relation(view, RelationKind.VIEW, (), "select * from t", frozenset({table}))
+    assert BesideShadow(CopyingEngine(), {**RELATIONS, view: other}).reads("select * from t") == set()

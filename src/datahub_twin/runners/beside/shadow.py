@@ -140,9 +140,9 @@ class BesideShadow:
         )
 
     def reads(self, sql: str) -> frozenset[RelationName]:
-        # A view's own inputs are known already, and a bare name in it means its own schema, not this one.
-        if any(version.relation.definition == sql for version in self._versions.current.values()):
-            return frozenset()
+        # A bare name in a view means its own schema, not this one. A model or a consumer may have the same text.
+        if of_views := [view.inputs for view in self.relations().values() if view.definition == sql]:
+            return frozenset.intersection(*of_views)
         return frozenset(
             name for statement in split(sql, self._dialect) for name in self._resolver.named(statement, self._namespace)
         )
