@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from datahub_twin.conformance.harness import open_harness, workspace_of
-from datahub_twin.errors import InputError, WarehouseError
+from datahub_twin.errors import DbtError, InputError, WarehouseError
 from datahub_twin.experiment.trial import try_fault
 from datahub_twin.faults.changes import Drop, Replace
 from datahub_twin.faults.kinds import parse_fault
@@ -258,3 +258,9 @@ def test_the_catalog_has_each_file_and_the_lineage_between_them(source, tmp_path
     assert changed == {"main.paid", "main.revenue", "raw.shop.amounts", "shop.priced"}
     for predictor in ("table_lineage", "column_lineage", "twin"):
         assert (ran["grades"][predictor]["precision"], ran["grades"][predictor]["recall"]) == (1, 1), predictor
+
+
+def test_attach_options_that_are_no_mapping_are_refused(source, tmp_path):
+    dbt = project(source, tmp_path, [{"path": "other.duckdb", "options": "read_only"}])
+    with runner_on(source, tmp_path, dbt=dbt) as runner, pytest.raises(DbtError, match="not a mapping"):
+        runner.describe()

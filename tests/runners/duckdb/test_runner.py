@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from datahub_twin.experiment.workers import try_faults
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.names import RelationName
 from datahub_twin.runners.duckdb.source import path_of
-from datahub_twin.runners.duckdb.text import split, view_query
+from datahub_twin.runners.duckdb.text import CLOCK, split, view_query
 from datahub_twin.runners.protocol import Needs, StatementError
 from tests.runners.duckdb.source import DuckdbFile
 
@@ -32,7 +33,12 @@ def runner(source, tmp_path):
 
 @pytest.mark.parametrize(
     ("url", "path"),
-    [("a.duckdb", "/base/a.duckdb"), ("duckdb:///a%20b.db", "/base/a b.db"), ("DuckDB:////data/a.db", "/data/a.db")],
+    [
+        ("~no-such-user.db", "/base/~no-such-user.db"),
+        ("a.duckdb", "/base/a.duckdb"),
+        ("duckdb:///a%20b.db", "/base/a b.db"),
+        ("DuckDB:////data/a.db", "/data/a.db"),
+    ],
 )
 def test_a_relative_path_counts_from_the_config(url, path):
     assert path_of(url, Path("/base")) == Path(path)
@@ -153,3 +159,49 @@ def test_clones_give_what_the_shadow_gives(source, tmp_path):
         trials = list(try_faults(clones, map(harness.experimenter.job, faults)))
     found = sorted((trial.fault.column, *(o.outcome for o in trial.observed.values())) for trial in trials)
     assert found == [("amt", "changed")] * 3 + [("id", "unchanged")] * 3
+
+
+def test_values_that_duckdb_hashes_alike_are_told_apart(runner):
+    pairs = [
+        ("0::hugeint", "-1::hugeint"),
+        ("0::decimal(38, 2)", "-0.01::decimal(38, 2)"),
+        ("[]::int[]", "[null]::int[]"),
+        ("[[1], [2]]", "[[1, 2]]"),
+        ("{a: []::int[]}", "{a: null::int[]}"),
+        ("map {1: 0::hugeint}", "map {1: -1::hugeint}"),
+        ("['a, b']", "['a', 'b']"),
+    ]
+    with runner.shadow(Needs()) as shadow:
+        for pair in pairs:
+            one, other = (shadow.query(f"select {value} as x") for value in pair)
+            assert one.columns[0].type == other.columns[0].type
+            assert one.columns[0].hash != other.columns[0].hash, pair
+            assert one.row_hash != other.row_hash, pair
+
+
+def test_the_inputs_of_a_deeply_nested_view_are_found(runner, source):
+    source.execute(f"create view total as select {' + '.join(['amt'] * 400)} as amt from orders")
+    assert runner.describe()[RelationName("main", "total")].inputs == {ORDERS}
+
+
+@pytest.mark.parametrize("written", ["a.csv", "*.csv"])
+def test_a_file_is_found_in_a_folder_whose_name_looks_like_a_pattern(tmp_path, written):
+    (root := tmp_path / "shop [old]").mkdir()
+    (root / "a.csv").write_text("rate\n1\n2\n")
+    source = DuckdbFile(root)
+    with chdir(root):
+        source.execute(f"create view rates as from '{written}'")
+    with workspace_of({"warehouse": source.warehouse}, root) as workspace, workspace.runner.shadow(Needs()) as shadow:
+        assert shadow.files_not_held == {}
+        assert shadow.summarise(RelationName("main", "rates")).rows == 2
+        assert shadow.query(f"from '{written}'").rows == 2
+
+
+@pytest.mark.parametrize("sql", ["current_localtime()", "localtime", "current_date", "current_timestamp", "today()"])
+def test_each_name_of_the_clock_is_known(sql):
+    assert CLOCK.is_read_by(f"select {sql}")
+
+
+def test_a_path_in_the_home_of_nobody_only_fails_its_query(runner):
+    with runner.shadow(Needs()) as shadow, pytest.raises(StatementError):
+        shadow.query("from '~no-such-user/a.csv'")

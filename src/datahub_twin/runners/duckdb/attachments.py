@@ -10,6 +10,7 @@ from datahub_twin.config import WarehouseConfig
 from datahub_twin.errors import DbtError, InputError
 from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.source import database_name, is_database, is_local, path_of
+from datahub_twin.runners.paths import path_from
 from datahub_twin.runners.protocol import Gap, ProjectDatabases
 
 _ALIASED = re.compile(r"(\w+)\s*=\s*(.*)")
@@ -66,6 +67,8 @@ def of_project(find_project: Callable[[], ProjectDatabases | None]) -> Attachmen
         )
     if not isinstance(entries, list) or not all(isinstance(entry, dict) and entry.get("path") for entry in entries):
         raise DbtError("The profile's `attach` is not a list of entries with a `path`.", "Check it with `dbt debug`.")
+    if not all(isinstance(entry.get("options") or {}, dict) for entry in entries):
+        raise DbtError("The `options` in the profile's `attach` are not a mapping.", "Check them with `dbt debug`.")
     listed = [_of_entry(entry, number, project.folder) for number, entry in enumerate(entries, 1)]
     return Attachments(listed, target if any(each.name == target for each in listed) else None, project.folder)
 
@@ -102,7 +105,7 @@ def _of_entry(entry: Mapping[str, Any], number: int, folder: Path) -> Attachment
     if kind != "duckdb" or not is_local(path):
         why = "it is not a local file" if kind == "duckdb" else f"it is of type {kind}"
         return Attachment(str(entry.get("alias") or f"number {number}"), None, f"{why}, and Twin copies DuckDB files")
-    file = folder / Path(path).expanduser()
+    file = path_from(folder, path)
     name = str(entry.get("alias") or database_name(file)).strip('"')
     if "encryption_key" in options:
         return Attachment(name, None, "it is encrypted")

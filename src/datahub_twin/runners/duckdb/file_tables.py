@@ -22,6 +22,7 @@ from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.tables import Table
 from datahub_twin.runners.duckdb.text import literal, quoted, split
 from datahub_twin.runners.file_sources import paths_in, with_tables
+from datahub_twin.runners.paths import path_from
 from datahub_twin.runners.protocol import UnknownInputs
 
 
@@ -81,7 +82,15 @@ class FileTables:
         return {sql: quoted(n.database or own_database, n.schema, n.table) for n, sql in self.locations.items()}
 
     def files_in(self, query: str) -> frozenset[str]:
-        return frozenset(file for path in paths_in(query) for file in self._located(path.text)[1])
+        return frozenset(file for path in paths_in(query) for file in self.located(path.text)[1])
+
+    def located(self, pattern: str) -> tuple[str, list[str]]:
+        """Return a path or a pattern made whole, and the files that it matches."""
+        for base in self.bases:
+            whole = os.path.normpath(path_from(Path(glob.escape(str(base))), pattern))
+            if files := list(filter(os.path.isfile, glob.glob(whole, recursive=True))):  # noqa: PTH207
+                return whole, files
+        return pattern, []
 
     def size(self, names: Collection[RelationName]) -> int:
         return sum(Path(file).stat().st_size for name in self.queries if name in names for file in self.files[name])
@@ -119,7 +128,7 @@ class FileTables:
                 # Such a path may hold a password.
                 self.not_held[name] = "it is not a local file"
                 return False
-            whole, files = self._located(path.text)
+            whole, files = self.located(path.text)
             if not files:
                 self.not_held[name] = f"there is no file {path.text}"
                 return False
@@ -140,14 +149,6 @@ class FileTables:
         self.not_held[name] = f"DuckDB cannot read it: {scrub(error)}"
         for known in (self.locations, self.queries, self.columns):
             known.pop(name, None)
-
-    def _located(self, pattern: str) -> tuple[str, list[str]]:
-        """Return a path or a pattern made whole, and the files that it matches."""
-        for base in self.bases:
-            whole = os.path.normpath(base / Path(pattern).expanduser())
-            if files := list(filter(os.path.isfile, glob.glob(whole, recursive=True))):  # noqa: PTH207
-                return whole, files
-        return pattern, []
 
 
 def _is_nothing(inputs: frozenset[RelationName]) -> bool:

@@ -1,7 +1,5 @@
 """Data files. The shadow reaches one folder only: what SQL reads is copied there, and what it writes goes there."""
 
-import glob
-import os
 import re
 import shutil
 import uuid
@@ -69,14 +67,13 @@ class Files:
         return None
 
     def _copy(self, pattern: str) -> str | None:
-        for base in self.tables.bases if self.may_copy else ():
-            whole = os.path.normpath(base / Path(pattern).expanduser())
-            found = [Path(name) for name in glob.glob(whole, recursive=True) if _DATA_FILE.fullmatch(name)]  # noqa: PTH207
-            for file in filter(Path.is_file, found):
-                self._copy_file(file)
-            if found:
-                return f"{self.folder}/read{whole}"
-        return None
+        if not self.may_copy:
+            return None
+        whole, found = self.tables.located(pattern)
+        data_files = [Path(name) for name in found if _DATA_FILE.fullmatch(name)]
+        for file in data_files:
+            self._copy_file(file)
+        return f"{self.folder}/read{whole}" if data_files else None
 
     def _copy_file(self, file: Path) -> None:
         if file in self.copied:

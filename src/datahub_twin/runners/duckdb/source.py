@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import duckdb
 
 from datahub_twin.errors import InputError, WarehouseError
+from datahub_twin.runners.paths import path_from
 
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _URL = "duckdb://"
@@ -26,7 +27,7 @@ def path_of(url: str, base: Path, key: str = "warehouse.url") -> Path:
     text = unquote(url[len(_URL) :].removeprefix("/")) if url.lower().startswith(_URL) else url
     if not is_local(text):
         raise InputError(f"{key}: the DuckDB runner copies a local file, and this names none.", _EXAMPLE)
-    return base / Path(text).expanduser()
+    return path_from(base, text)
 
 
 def database_name(file: Path) -> str:

@@ -1,5 +1,6 @@
 """DuckDB's SQL for a summary."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from datahub_twin.runners import measures, summaries
@@ -14,11 +15,16 @@ _COMPARABLE = {
     # DuckDB's hash would take no notice of a collation's differences, nor of which labels an enum has.
     "VARCHAR": "encode({0})",
     "ENUM": "{0}::varchar",
+    # It folds the halves of a wide number together, which makes -1 and 0 alike.
+    **dict.fromkeys(("HUGEINT", "DECIMAL"), "row({0}, {0} < 0)"),
 }
+# It also takes no notice of where an inner list ends, and takes an empty list for a null.
+_NESTED = re.compile(r"(STRUCT|MAP|UNION).*|.*\[\].*")
 
 
 def _value_hash(value: str, type_name: str) -> str:
-    comparable = _COMPARABLE.get(type_name.partition("(")[0], "{0}").format(value)
+    kind = re.sub(r"\(.*\)", "", type_name, flags=re.DOTALL)
+    comparable = f"encode({value}::varchar)" if _NESTED.fullmatch(kind) else _COMPARABLE.get(kind, "{0}").format(value)
     return f"if({value} is null, null, hash({comparable}))"
 
 

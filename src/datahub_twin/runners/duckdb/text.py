@@ -12,8 +12,7 @@ from datahub_twin.runners.clock import Clock
 from datahub_twin.runners.splitting import split_statements
 
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|\w+|\S""")
-_CLOCK = {"now", "today", "get_current_timestamp", "get_current_time", "transaction_timestamp", "localtimestamp"}
-_CLOCK |= {"current_timestamp", "current_date", "current_time", "current_localtimestamp", "localtime"}
+_CLOCK_KEYWORDS = ("current_timestamp", "current_time", "localtimestamp", "localtime")
 # `current_timestamp` and its kin are calls of these, and a temporary macro goes before a function of the same name.
 _CLOCK_TYPES = {
     **dict.fromkeys(("now", "get_current_timestamp", "transaction_timestamp"), "timestamptz"),
@@ -90,4 +89,4 @@ def pinned_clock(instant: datetime) -> str:
     return ";".join(f"create temp macro {name}() as {now}::{kind}" for name, kind in _CLOCK_TYPES.items())
 
 
-CLOCK = Clock(tokens, any_mention=frozenset(_CLOCK))
+CLOCK = Clock(tokens, any_mention=frozenset({*_CLOCK_KEYWORDS, *_CLOCK_TYPES}))

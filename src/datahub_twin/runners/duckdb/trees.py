@@ -33,7 +33,14 @@ class Call:
 
 
 def mentions(catalog: SystemCatalog, query: str, ctes: frozenset[str]) -> list[TableName | Call] | None:
-    """Return the tables and the calls in a query, or None if it cannot be parsed."""
+    """Return the tables and the calls in a query, or None if it cannot be parsed or is nested too deeply."""
+    try:
+        return _mentions(catalog, query, ctes)
+    except RecursionError:
+        return None
+
+
+def _mentions(catalog: SystemCatalog, query: str, ctes: frozenset[str]) -> list[TableName | Call] | None:
     tree = _parse(catalog, query)
     if not tree["error"]:
         return list(_walk(tree, ctes))
