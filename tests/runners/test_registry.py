@@ -24,6 +24,7 @@ other = ["frogs"]
 
 [project.entry-points."datahub_twin.runners"]
 pond = "twin_pond:PondRunner"
+puddle = "twin_pond:PuddleRunner"
 lake = "twin_lake:LakeRunner [driver]"
 
 [tool.setuptools]
@@ -97,3 +98,9 @@ def test_a_misspelt_runner_is_corrected():
 )
 def test_a_url_names_its_runner(url, name):
     assert runner_for_url(url) == name
+
+
+def test_an_entry_point_that_names_no_class_is_reported(package, monkeypatch):
+    monkeypatch.syspath_prepend(package)
+    with pytest.raises(WarehouseError, match="Its entry point names twin_pond:PuddleRunner"):
+        runner_class("puddle")

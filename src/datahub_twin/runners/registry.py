@@ -32,6 +32,9 @@ def runner_class(name: str) -> type[Runner]:
             needs = _requirements(entry.dist, entry.extras) if entry.dist else []
             fix = _pip_command(needs) if needs else f"Install what {entry.module} needs."
         raise WarehouseError(f"The {name} runner cannot be loaded: {error}.", fix) from error
+    except AttributeError as error:
+        fix = f"Its entry point names {entry.value}. Correct that, and install its package again."
+        raise WarehouseError(f"The {name} runner cannot be loaded: {error}.", fix) from error
     return runner
 
 

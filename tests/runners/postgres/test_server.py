@@ -74,3 +74,12 @@ def test_a_cache_that_cannot_be_written_names_the_way_out(monkeypatch, tmp_path)
     monkeypatch.setenv("TWIN_POSTGRES_BIN", "")
     with pytest.raises(WarehouseError, match=r"no Postgres 16 server.*set TWIN_POSTGRES_BIN"):
         binaries.find_binaries(16)
+
+
+def test_a_chosen_folder_without_the_programs_is_reported(monkeypatch, tmp_path, caplog):
+    (tmp_path / "a file").touch()
+    monkeypatch.setenv("TWIN_CACHE_DIR", str(tmp_path / "a file"))
+    monkeypatch.setenv("TWIN_POSTGRES_BIN", str(tmp_path))
+    with pytest.raises(WarehouseError):
+        binaries.find_binaries(16)
+    assert f"TWIN_POSTGRES_BIN is not used, since {tmp_path} lacks" in caplog.text

@@ -108,7 +108,7 @@ def test_a_token_is_read_from_its_file(open_runner, server, tmp_path, authentica
     with open_runner(f"&authenticator={authenticator}&token_file_path=token", password=None) as runner:
         with pytest.raises(InputError, match="Cannot read the token"):
             runner.inventory()
-        (tmp_path / "token").write_text("a-token\n")
+        (tmp_path / "token").write_text("a-token\r\n", encoding="utf-8-sig")
         runner.inventory()
     assert (server.logins[-1]["AUTHENTICATOR"], server.logins[-1]["TOKEN"]) == (authenticator.upper(), "a-token")
 

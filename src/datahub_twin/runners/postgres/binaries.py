@@ -57,6 +57,8 @@ def find_binaries(major: int | None = None, extensions: Collection[str] = ()) ->
 
     They are installed from conda-forge when the machine has none, or lacks an extension that conda-forge has.
     """
+    if (chosen := os.environ.get("TWIN_POSTGRES_BIN")) and not _inspect(Path(chosen)):
+        log.warning("TWIN_POSTGRES_BIN is not used, since %s lacks one of %s.", chosen, ", ".join(_PROGRAMS))
     version = max(major or _DEFAULT, OLDEST)
     if not (fetchable := _PACKAGES.keys() & set(extensions)):
         return installed_binaries(major) or _install(version)

@@ -1,7 +1,6 @@
 """A SQL dump as the source: restored into a private server for as long as a command needs it."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,7 +32,7 @@ def restored(dump: Path, named: Address) -> Iterator[tuple[Address, Address]]:
         options = ["--no-psqlrc", "--quiet", "--output=/dev/null", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse"]
         done = admin.run(server.binaries["psql"], [*options, f"--file={dump}"])
         if done.returncode:
-            reason = re.sub(r"^psql:", "", done.stderr.strip().splitlines()[-1])
+            reason = done.stderr.strip().rpartition("\n")[2].removeprefix("psql:") or "a place that psql does not name"
             fix = "The dump must be plain SQL that creates its own roles, or one made with --no-owner --no-acl."
             raise WarehouseError(f"Restoring the dump failed at {reason}.", fix)
         user = named.parameters.get("user", admin.parameters["user"])

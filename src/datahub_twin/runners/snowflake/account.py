@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 
 from datahub_twin.config import WarehouseConfig
 from datahub_twin.errors import InputError, suggest
+from datahub_twin.runners.paths import path_from
 from datahub_twin.runners.snowflake.text import stored
 from datahub_twin.settings import parse_duration
 
@@ -82,7 +83,7 @@ class Account:
             settings[_IMPERSONATION] = options[_IMPERSONATION].split(",")
         secret = warehouse.password.get_secret_value() if warehouse.password else unquote(url.password or "")
         key_file, token_file = (
-            warehouse.base / Path(options[key]).expanduser() if key in options else None
+            path_from(warehouse.base, options[key]) if key in options else None
             for key in ("private_key_file", "token_file_path")
         )
         schema = path[1] if len(path) > 1 else "PUBLIC"
@@ -123,6 +124,6 @@ def _switch(key: str, value: str) -> bool:
 
 def _token(file: Path) -> str:
     try:
-        return file.read_text(encoding="utf-8", errors="replace").strip()
+        return file.read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError as error:
         raise InputError(f"Cannot read the token in {file}: {error.strerror}.") from None

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 from datahub_twin.config import WarehouseConfig
 from datahub_twin.errors import InputError, suggest
+from datahub_twin.runners.paths import path_from
 
 _FORMS = "Write sc://HOST:PORT for Spark Connect, or spark+local://FOLDER for a session in Twin's own process."
 _SERVER = re.compile(r"(?P<host>[\w.-]+|\[[\da-fA-F:]+\])(?P<port>:\d{1,5})?/?(?P<rest>(?:;\w[\w-]*=[^;]*)*)")
@@ -38,7 +39,7 @@ class Address:
         options = _options(query)
         master, location = (options.pop(key, None) for key in _OWN_OPTIONS)
         if separator and scheme.lower() == "spark+local":
-            folder = (config.base / Path(rest).expanduser()).resolve() if rest else None
+            folder = path_from(config.base, rest).resolve() if rest else None
             return cls(None, folder, master, location, options)
         found = _SERVER.fullmatch(rest)
         if scheme.lower() != "sc" or not found:
