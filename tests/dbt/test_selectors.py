@@ -4,7 +4,7 @@ import pytest
 
 from datahub_twin.api import sweep
 from datahub_twin.api.selecting import with_selectors_resolved
-from datahub_twin.cli.sweep import split_selection
+from datahub_twin.cli.options import split_selection
 from datahub_twin.errors import InputError
 from tests.support.experiments import workspace_on, write_project
 from tests.support.postgres import create_source

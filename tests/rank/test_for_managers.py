@@ -5,7 +5,7 @@ from io import StringIO
 import pytest
 from rich.console import Console
 
-from datahub_twin.cli.rank import render_ranking
+from datahub_twin.cli.rank_view import render_ranking
 from datahub_twin.estate.model import Asset, AssetKind
 from tests.support.ranking import dataset, estate_of, ranking_of, scores
 
@@ -46,6 +46,6 @@ def test_a_cost_is_for_people_only_if_they_set_a_rate(cost, is_set):
 
 def test_the_table_leaves_out_a_part_that_is_the_same_everywhere():
     out = Console(file=StringIO(), width=120)
-    render_ranking(out, ranking_of(SHOP))
+    render_ranking(out, ranking_of(SHOP), 20)
     headings = out.file.getvalue().splitlines()[1].split()
     assert ("Recov" in headings, "Conc" in headings, "Blind" in headings) == (True, False, False)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from datahub_twin.api.experimenter import experiment_inputs
-from datahub_twin.api.workspace import Workspace
-from datahub_twin.config import Config, with_rows
+from datahub_twin.api.workspace import Workspace, on_other_rows
+from datahub_twin.config import Config
 from datahub_twin.errors import InputError, TwinError
 from datahub_twin.evidence.records import RowKind
 from datahub_twin.experiment.confirming import Claim, Confirmation
@@ -45,18 +45,19 @@ def confirm_claims(
     faults: dict[str, Fault] = {}
     refused: dict[str, str] = {}
     try:
-        with Workspace(with_rows(workspace.config, rows.value), workspace.root) as real:
-            real.estate = workspace.estate
-            with open_experimenter(replace(experiment_inputs(real, rebuild), rows_of=rows_of)) as experimenter:
-                for claim in claims:
-                    fault = parse_fault(claim.fault)
-                    assert isinstance(fault, Fault)
-                    try:
-                        experimenter.job(fault)
-                        faults[digest(claim.fault)] = fault
-                    except InputError as error:
-                        refused[digest(claim.fault)] = error.cause
-                done = run_sweep(experimenter, workspace.ledger, [*faults.values()], fresh=fresh, progress=progress)
+        with (
+            on_other_rows(workspace, rows.value) as real,
+            open_experimenter(replace(experiment_inputs(real, rebuild), rows_of=rows_of)) as experimenter,
+        ):
+            for claim in claims:
+                fault = parse_fault(claim.fault)
+                assert isinstance(fault, Fault)
+                try:
+                    experimenter.job(fault)
+                    faults[digest(claim.fault)] = fault
+                except InputError as error:
+                    refused[digest(claim.fault)] = error.cause
+            done = run_sweep(experimenter, workspace.ledger, [*faults.values()], fresh=fresh, progress=progress)
     except TwinError as error:
         # The sweep on generated rows stands, even where real ones may not be read or are too many.
         log.warning("%s", error)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from datahub_twin.api.experimenter import experiment_inputs
-from datahub_twin.api.workspace import Workspace
+from datahub_twin.api.workspace import Workspace, on_other_rows
 from datahub_twin.config import with_rows
 from datahub_twin.experiment.prepared import prepare_shadow
 from datahub_twin.rows.fixtures import Fixtures, own_files, write_fixtures
@@ -14,10 +14,8 @@ def write_rows(workspace: Workspace, out: str | Path) -> Fixtures:
     folder = Path(out).expanduser()
     # A folder that will not do is refused before the rows are generated.
     own_files(folder)
-    config = with_rows(workspace.config, "generated")
-    if config != workspace.config:
-        with Workspace(config, workspace.root) as other:
-            other.estate = workspace.estate
+    if with_rows(workspace.config, "generated") != workspace.config:
+        with on_other_rows(workspace, "generated") as other:
             return write_rows(other, folder)
     inputs = experiment_inputs(workspace)
     with prepare_shadow(inputs, inputs.project) as prepared:

@@ -11,8 +11,7 @@ from datahub_twin.api.experimenter import open_experimenter
 from datahub_twin.api.selecting import with_selectors_resolved
 from datahub_twin.api.storing import rank_and_store
 from datahub_twin.api.sweeping import budget_of
-from datahub_twin.api.workspace import Workspace
-from datahub_twin.config import with_rows
+from datahub_twin.api.workspace import Workspace, on_other_rows
 from datahub_twin.config.repair import RepairConfig
 from datahub_twin.errors import InputError
 from datahub_twin.evidence.records import Noticed
@@ -89,10 +88,8 @@ def repair(
 
 @contextmanager
 def _on_generated_rows(workspace: Workspace) -> Iterator[PreparedShadow]:
-    with Workspace(with_rows(workspace.config, "generated"), workspace.root) as generating:
-        generating.estate = workspace.estate
-        with open_experimenter(generating) as experimenter:
-            yield experimenter.prepared
+    with on_other_rows(workspace, "generated") as other, open_experimenter(other) as experimenter:
+        yield experimenter.prepared
 
 
 def _write_lineage(workspace: Workspace, findings: Findings) -> "EdgesWritten":

@@ -31,8 +31,6 @@ from datahub_twin.progress import slow_step
 from datahub_twin.publish.identity import estate_id
 from datahub_twin.report.coverage import store_coverage
 
-__all__ = ["Progress", "Sweep", "sweep"]
-
 
 def sweep(
     workspace: Workspace,

@@ -208,6 +208,14 @@ def _with_names_kept(estate: Estate) -> Estate:
     return estate
 
 
+@contextmanager
+def on_other_rows(workspace: Workspace, mode: str, effort: int | None = None) -> Iterator[Workspace]:
+    """A second workspace with the same catalog, estate and state, whose shadow holds the rows of that `mode`."""
+    with Workspace(with_rows(workspace.config, mode, effort), workspace.root, workspace._given_catalog) as other:
+        other.estate = workspace.estate
+        yield other
+
+
 def read_afresh(workspace: Workspace) -> Reading:
     """Read the whole estate from the catalog, and keep it for later commands."""
     return read_and_keep(reader_of(workspace), _cache_of(workspace), workspace.mcp.direct.outdated_answers)

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from datahub_twin.answers.model import Grounds, Impact, Need, Suspect, Suspects, Target, Threat, Threats
 from datahub_twin.answers.words import fault_text, faults_by_place, grounds_of_impact, grounds_text, noticed_text
-from datahub_twin.cli.rank import plain_table, show_notes
+from datahub_twin.cli.drawing import ruled_table, show_notes
 from datahub_twin.evidence.profile import SourceProfile
 from datahub_twin.evidence.records import Noticed
 from datahub_twin.phrases import and_more, counted, listed
@@ -45,7 +45,7 @@ def show_impact(out: Console, answer: Impact, everything: bool) -> None:
         counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items())
         out.print(f"\nUnder {fault_text(answer.fault or {})}: {counts}", style="bold")
         has_owners = any(victim.owners for victim in answer.victims)
-        table = plain_table("Asset", "Outcome", *(["Owners"] if has_owners else []), "Why")
+        table = ruled_table("Asset", "Outcome", *(["Owners"] if has_owners else []), "Why")
         victims = answer.leading_victims()
         for victim in first(victims, everything):
             why = f"in {listed(victim.columns)}" if victim.columns else victim.why
@@ -60,7 +60,9 @@ def show_impact(out: Console, answer: Impact, everything: bool) -> None:
         out.print(f"Tests that fail without it: {listed(answer.tests, len(answer.tests) if everything else 3)}")
     if changes := [change for change in answer.changes if change.victims]:
         out.print("\nIf it changes instead", style="bold")
-        table = plain_table("Fault", "Victims", "Consumers at risk", "Noticed", right=("Victims", "Consumers at risk"))
+        table = ruled_table(
+            "Fault", "Victims", "Consumers at risk", "Noticed", numbers=("Victims", "Consumers at risk")
+        )
         for change in changes:
             table.add_row(fault_text(change.fault), str(change.victims), str(change.consumers), noticed_text(change))
         out.print(table)
@@ -83,7 +85,7 @@ def show_threats(out: Console, answer: Threats, everything: bool) -> None:
         if noticed in (Noticed.CAUGHT, Noticed.LOUD) and not everything:
             out.print(listed(by_source.items(), 6, lambda pair: f"{pair[0]} ({len(pair[1])})"))
             continue
-        table = plain_table("Source", "Where", "Faults")
+        table = ruled_table("Source", "Where", "Faults")
         shown = first(list(by_source), everything, 8)
         for source in shown:
             for row, (place, kinds) in enumerate(faults_by_place(by_source[source]).items()):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from datahub_twin.cli.common import Invocation, command, rows_option
+from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.options import rows_option
 from datahub_twin.errors import InputError
 
 _all_option = click.option("--all", "everything", is_flag=True, help="Shorten no list. The JSON is always whole.")

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from datahub_twin.answers.model import Audit, CheckWorth, Standing
 from datahub_twin.cli.answer_views import first, show_rest
-from datahub_twin.cli.rank import plain_table, show_notes
+from datahub_twin.cli.drawing import ruled_table, show_notes
 from datahub_twin.evidence.records import rows_text
 from datahub_twin.phrases import counted, listed
 
@@ -24,7 +24,7 @@ def show_audit(out: Console, answer: Audit, everything: bool) -> None:
     if needed := tests[Standing.NEEDED]:
         out.print(f"\nNeeded: together they catch all that any test does ({len(needed)})", style="bold")
         numbers = ("Catches", "Alone", "Else silent")
-        table = plain_table("Test", *numbers, right=numbers)
+        table = ruled_table("Test", *numbers, numbers=numbers)
         for test in first(needed, everything, _ROWS):
             table.add_row(test.test, str(test.catches), str(test.catches_alone), str(test.prevents_silent))
         out.print(table)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from datahub_twin.cli.common import Invocation, command, rows_option
-from datahub_twin.cli.fault_options import rebuild_option
+from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.options import rebuild_option, rows_option
 from datahub_twin.cli.output import tell
 from datahub_twin.errors import InputError
 from datahub_twin.scrubbing import scrub_document

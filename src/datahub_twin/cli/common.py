@@ -30,13 +30,6 @@ P = ParamSpec("P")
 JSON_VERSION = 1
 LOCAL_NOTICE = "Catalog: Twin's local catalog, not a DataHub server."
 
-rows_option = click.option(
-    "--rows",
-    type=click.Choice(["full", "sample", "schema", "generated"], case_sensitive=False),
-    help="What the shadow holds; generated reads no row of the warehouse. Default: warehouse.rows.mode.",
-)
-"""It sets `Invocation.rows`, and is not passed to the command's function."""
-
 
 @dataclass
 class Invocation:

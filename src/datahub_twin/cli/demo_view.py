@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from datahub_twin.cli.experiment_view import plain_table
+from datahub_twin.cli.drawing import indented_table
 from datahub_twin.cli.ghosts import render_scan
 from datahub_twin.cli.publish import render_findings_written, render_proof, render_written
 from datahub_twin.cli.witness_view import show_witnesses
@@ -40,7 +40,7 @@ def render_tour(out: Console, tour: Tour, folder: Path) -> None:
     render_written(out, tour.written)
     render_proof(out, tour.proof)
     _heading(out, "What Twin found")
-    findings = plain_table("", "")
+    findings = indented_table("", "")
     findings.show_header = False
     for number, finding in enumerate(_findings(tour), start=1):
         findings.add_row(f"{number}.", Text(finding))

@@ -1,11 +1,11 @@
 """Drawing an experiment and grades for a terminal."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
+from datahub_twin.cli.drawing import indented_table
 from datahub_twin.evidence.amounts import amount_lines
 from datahub_twin.evidence.records import (
     Experiment,
@@ -29,13 +29,6 @@ _NOTICED = {
     Noticed.SILENT: "Silent: nothing fails, and no data test notices.",
     Noticed.UNKNOWN: "Unknown: nothing that Twin ran notices, but something that could have was not run.",
 }
-
-
-def plain_table(*headings: str, numbers: Iterable[str] = ()) -> Table:
-    table = Table(box=None, header_style="bold", padding=(0, 0, 0, 2))
-    for heading in headings:
-        table.add_column(heading, justify="right" if heading in numbers else "left", overflow="fold")
-    return table
 
 
 def figure(value: float | None) -> str:
@@ -81,7 +74,7 @@ def show_experiment(console: Console, experiment: Experiment) -> None:
 
 def _show_outcomes(console: Console, experiment: Experiment) -> None:
     observed = experiment.observed
-    table = plain_table("asset", "outcome", "what happened")
+    table = indented_table("asset", "outcome", "what happened")
     for name in sorted(experiment.damaged, key=lambda name: list(_STYLES).index(observed[name].outcome)):
         outcome = observed[name].outcome
         table.add_row(Text(name), Text(outcome, _STYLES[outcome]), Text(_what_happened(observed[name])))
@@ -100,7 +93,7 @@ def _show_outcomes(console: Console, experiment: Experiment) -> None:
 
 
 def _show_amounts(console: Console, experiment: Experiment) -> None:
-    table = plain_table("asset", "how much")
+    table = indented_table("asset", "how much")
     for name in sorted(experiment.amounts, key=lambda name: (name != experiment.asset, name)):
         if lines := amount_lines(experiment.amounts[name], most=4):
             table.add_row(Text(name), Text("\n".join(lines)))
@@ -122,7 +115,9 @@ def _what_happened(observation: Observation) -> str:
 
 
 def _show_grades(console: Console, grades: Mapping[str, Grade]) -> None:
-    table = plain_table("predictor", "precision", "recall", "missed", "false alarms", numbers=("precision", "recall"))
+    table = indented_table(
+        "predictor", "precision", "recall", "missed", "false alarms", numbers=("precision", "recall")
+    )
     for predictor, grade in grades.items():
         table.add_row(
             predictor, *grade_cells(grade), Text(listed(grade.missed, 12)), Text(listed(grade.false_alarms, 3))

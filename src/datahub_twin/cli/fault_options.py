@@ -27,16 +27,6 @@ _FLAGS = {
     "owner": "The person who leaves (owner_departure).",
 }
 
-rebuild_option = click.option(
-    "--rebuild",
-    type=click.Choice(["auto", "dbt"], case_sensitive=False),
-    help="auto replays dbt's statements where that is exact (the default); dbt runs the dbt program each time.",
-)
-
-share_option = click.option(
-    "--share", metavar="S", help="The share of the rows for each fault that takes one, such as 0.05 or 5%."
-)
-
 
 def fault_options(function: Command) -> Command:
     """Add the FAULT argument and its flags. Pass the command's `**options` to `scenario_from`."""

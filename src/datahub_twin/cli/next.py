@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datahub_twin.cli.common import Invocation, command
-from datahub_twin.cli.rank import plain_table
+from datahub_twin.cli.options import split_words
 from datahub_twin.phrases import counted
 
 if TYPE_CHECKING:
@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 
 @command("next")
 @click.option("--top", type=click.IntRange(min=1), metavar="N", help="Show N experiments (default: 10; all as JSON).")
-@click.option("--faults", default="", metavar="A,B", help="The kinds of fault (default: all).")
+@click.option("--faults", "kinds", multiple=True, metavar="A,B", help="The kinds of fault (default: all).")
 @click.option("--select", multiple=True, metavar="PATTERN", help="Tables or columns, like 'raw.*' (default: sources).")
-def next_command(call: Invocation, top: int | None, faults: str, select: tuple[str, ...]) -> None:
+def next_command(call: Invocation, top: int | None, kinds: tuple[str, ...], select: tuple[str, ...]) -> None:
     """Say which experiments would teach the most, and why."""
     from datahub_twin.api.queueing import next_experiments
+    from datahub_twin.cli.drawing import ruled_table
 
-    entries = next_experiments(call.workspace, [kind for kind in faults.split(",") if kind.strip()], select)
+    entries = next_experiments(call.workspace, split_words(kinds), split_words(select))
     waiting = sum(1 for entry in entries if entry.novelty)
 
     def render(out: Console) -> None:
@@ -30,7 +31,7 @@ def next_command(call: Invocation, top: int | None, faults: str, select: tuple[s
             out.print("No such fault fits a dataset in scope. Try other --faults, or --select.")
             return
         numbers = ("Priority", "Fragility", "Doubt", "Novelty")
-        table = plain_table("#", "Fault", *numbers, "Why", right=("#", *numbers))
+        table = ruled_table("#", "Fault", *numbers, "Why", numbers=("#", *numbers))
         for place, entry in enumerate(entries[: top or 10], 1):
             values = (f"{entry.priority:.1f}", f"{entry.fragility:.1f}", f"{entry.doubt:.2f}", f"{entry.novelty:.2f}")
             table.add_row(str(place), str(entry.fault), *values, entry.why)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.options import seconds_in
 from datahub_twin.cli.output import tell
 from datahub_twin.errors import InputError
 from datahub_twin.phrases import listed
@@ -37,7 +38,7 @@ def nightly(call: Invocation, budget: str | None, out: Path | None) -> None:
     from datahub_twin.config import Config
 
     try:
-        seconds, workspace = _seconds("--budget", budget), call.workspace
+        seconds, workspace = seconds_in("--budget", budget), call.workspace
     except InputError as error:
         # A secret that the scheduler did not export must not look like a night on which nothing ran.
         if call.config_file.is_file():
@@ -57,29 +58,17 @@ def status(call: Invocation, max_age: str | None) -> None:
     """Show the latest nights; exit 1 if the last success is too old."""
     from datahub_twin.api import health
 
-    found = health.status(call.workspace, _seconds("--max-age", max_age))
+    found = health.status(call.workspace, seconds_in("--max-age", max_age))
     call.show(found.to_json(), lambda console: _render_status(console, found))
     if not found.healthy:
         raise click.exceptions.Exit(1)
 
 
-def _seconds(flag: str, text: str | None) -> float | None:
-    from datahub_twin.settings import parse_duration
-
-    try:
-        seconds = None if text is None else parse_duration(text)
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}.") from None
-    if seconds == 0:
-        raise InputError(f"{flag} must be more than 0.")
-    return seconds
-
-
 def _render_night(console: Console, night: Night) -> None:
-    from datahub_twin.cli.experiment_view import plain_table
+    from datahub_twin.cli.drawing import indented_table
     from datahub_twin.report.words import span
 
-    table = plain_table("stage", "result", "took", "detail", numbers=("took",))
+    table = indented_table("stage", "result", "took", "detail", numbers=("took",))
     for stage in night.stages:
         took = "" if stage.status == "skipped" else span(stage.seconds)
         table.add_row(stage.name, stage.status, took, stage.detail, style=_STYLES[stage.status])
@@ -94,7 +83,7 @@ def _render_night(console: Console, night: Night) -> None:
 
 
 def _render_status(console: Console, found: Status) -> None:
-    from datahub_twin.cli.experiment_view import plain_table
+    from datahub_twin.cli.drawing import indented_table
     from datahub_twin.report.words import moment, span
 
     if found.age is not None:
@@ -106,7 +95,7 @@ def _render_status(console: Console, found: Status) -> None:
         line = "Not healthy: `twin nightly` has never run here."
     console.print(line, style="bold green" if found.healthy else "bold red")
     if found.nights:
-        table = plain_table("started", "result", "took", "detail", numbers=("took",))
+        table = indented_table("started", "result", "took", "detail", numbers=("took",))
         table.columns[0].no_wrap = True
         for run in reversed(found.nights[-_NIGHTS:]):
             took = "" if run.seconds is None else span(run.seconds)

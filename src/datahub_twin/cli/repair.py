@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from datahub_twin.cli.common import Invocation, command, rows_option
-from datahub_twin.cli.fault_options import rebuild_option, share_option
+from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.options import rebuild_option, rows_option, seconds_in, share_option, split_selection, split_words
 from datahub_twin.phrases import counted
 
 if TYPE_CHECKING:
@@ -46,9 +46,9 @@ if TYPE_CHECKING:
 def repair(call: Invocation, /, **options: Any) -> None:
     """Turn evidence into patches for the dbt project, each proven in the shadow."""
     from datahub_twin.api import repairing
-    from datahub_twin.cli.sweep import budget_seconds, progress_bar, split_selection, split_words
+    from datahub_twin.cli.progress_bar import progress_bar
 
-    budget, settings = budget_seconds(options["budget"]), call.workspace.config.repair
+    budget, settings = seconds_in("--budget", options["budget"]), call.workspace.config.repair
     given = {
         "allow_values": (*settings.allow_values, *split_words(options["allow_values"])),
         "max_tests": settings.max_tests if options["max_tests"] is None else options["max_tests"],

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from datahub_twin.cli.common import Invocation, command, rows_option
-from datahub_twin.cli.fault_options import fault_options, rebuild_option, scenario_from
+from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.fault_options import fault_options, scenario_from
+from datahub_twin.cli.options import rebuild_option, rows_option
 from datahub_twin.cli.output import tell
 
 if TYPE_CHECKING:

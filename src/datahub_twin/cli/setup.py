@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from datahub_twin.cli.common import Invocation, command
+from datahub_twin.cli.options import split_words
 from datahub_twin.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,11 +42,10 @@ def init(invocation: Invocation, /, **options: Any) -> None:
 
     if not ((options["warehouse"] or options["emulate"]) and options["catalog"]):
         _ask(options)
-    schemas = [name.strip() for text in options["schemas"] for name in text.split(",") if name.strip()]
     remarks = write_config(
         invocation.config_file,
         {"server": options["catalog"], "platform_instance": options["platform_instance"], "env": options["env"]},
-        {**_warehouse(options), "schemas": schemas},
+        {**_warehouse(options), "schemas": split_words(options["schemas"])},
         {
             "project_dir": options["dbt_project"],
             "manifest": options["manifest"],

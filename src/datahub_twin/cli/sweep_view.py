@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from datahub_twin.api.sweeping import Sweep
-from datahub_twin.cli.experiment_view import grade_cells, plain_table
+from datahub_twin.cli.drawing import indented_table
+from datahub_twin.cli.experiment_view import grade_cells
 from datahub_twin.evidence.coverage import Coverage
 from datahub_twin.evidence.emulation import Emulation
 from datahub_twin.evidence.records import Noticed
@@ -16,6 +16,7 @@ from datahub_twin.experiment.confirming import Confirmation, Held
 from datahub_twin.experiment.missing_edges import grouped
 from datahub_twin.experiment.scorecard import Scorecard
 from datahub_twin.experiment.shares import FewNulls
+from datahub_twin.experiment.sweep import Sweep
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.phrases import and_more, counted, listed
 from datahub_twin.predict.model import PREDICTORS
@@ -78,7 +79,7 @@ def _show_emulation(console: Console, emulation: Emulation) -> None:
 
 def _show_grades(console: Console, card: Scorecard) -> None:
     console.print("\nPrecision / recall, pooled", style="bold")
-    table = plain_table("fault", *PREDICTORS, numbers=PREDICTORS)
+    table = indented_table("fault", *PREDICTORS, numbers=PREDICTORS)
     for kind, grades in (*card.grades_by_kind.items(), ("all", card.grades)):
         if grades:
             cells = (" / ".join(grade_cells(grades[predictor])) for predictor in PREDICTORS)
@@ -107,7 +108,7 @@ def _show_confirmations(console: Console, confirmations: Sequence[Confirmation])
     counts = Counter(each.result for each in confirmations)
     tally = ", ".join(f"{counts[result]:,} {words}" for result, (words, _) in _HELD.items() if counts[result])
     console.print(f"\nRepeated on {confirmations[0].rows.words}: {tally}", style="bold")
-    table = plain_table("result", "fault", "on generated rows", f"on {confirmations[0].rows.words}")
+    table = indented_table("result", "fault", "on generated rows", f"on {confirmations[0].rows.words}")
     for each in confirmations:
         table.add_row(Text(*_HELD[each.result]), *map(Text, (str(parse_fault(each.fault)), each.finding, each.detail)))
     console.print(table)
@@ -151,7 +152,7 @@ def _show_few_nulls(console: Console, tried: Sequence[FewNulls]) -> None:
 def _section(console: Console, title: str, rows: Sequence[Sequence[str]], headings: Sequence[str]) -> None:
     console.print(f"\n{title}: {len(rows):,}", style="bold")
     if rows:
-        table = plain_table(*headings)
+        table = indented_table(*headings)
         for row in rows[:_SHOWN]:
             table.add_row(*map(Text, row))
         console.print(table)

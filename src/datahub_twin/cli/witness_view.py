@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from datahub_twin.cli.experiment_view import plain_table
+from datahub_twin.cli.drawing import indented_table
 from datahub_twin.experiment.witness import Witness
 from datahub_twin.phrases import and_more, counted
 from datahub_twin.scrubbing import scrub
@@ -36,7 +36,7 @@ def show_witnesses(console: Console, witnesses: Sequence[Witness]) -> None:
 
 def _table(witness: Witness) -> Table:
     columns = [*witness.identifying, *witness.changed][:_COLUMNS]
-    table = plain_table("row", *columns)
+    table = indented_table("row", *columns)
     for row in witness.rows:
         if row.before is not None and row.after is not None:
             table.add_row("before", *(_cell(row.before, column) for column in columns))

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from datahub_twin.api.experimenter import open_experimenter
-from datahub_twin.api.workspace import Workspace
-from datahub_twin.config import with_rows
+from datahub_twin.api.workspace import Workspace, on_other_rows
 from datahub_twin.evidence.coverage import Coverage
 from datahub_twin.evidence.records import Experiment
 from datahub_twin.experiment.trial import try_fault
@@ -24,11 +23,8 @@ class OnGeneratedRows:
 
 def on_generated_rows(workspace: Workspace, fault: Fault) -> OnGeneratedRows:
     """It is not recorded, so that the demo's ranking and report rest on real rows alone."""
-    config = with_rows(workspace.config, "generated", effort=_EFFORT)
-    with Workspace(config, workspace.root) as other:
-        other.estate = workspace.estate
-        with open_experimenter(other) as experimenter:
-            assert experimenter.coverage
-            trial = try_fault(experimenter.prepared, *experimenter.job(fault))
-            witnesses = find_witnesses(experimenter.prepared, experimenter.naming, trial)
-            return OnGeneratedRows(experimenter.grader.grade(trial, ""), list(witnesses), experimenter.coverage)
+    with on_other_rows(workspace, "generated", _EFFORT) as other, open_experimenter(other) as experimenter:
+        assert experimenter.coverage
+        trial = try_fault(experimenter.prepared, *experimenter.job(fault))
+        witnesses = find_witnesses(experimenter.prepared, experimenter.naming, trial)
+        return OnGeneratedRows(experimenter.grader.grade(trial, ""), list(witnesses), experimenter.coverage)

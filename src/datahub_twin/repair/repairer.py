@@ -11,6 +11,7 @@ from sqlglot import exp
 from datahub_twin.config.repair import RepairConfig
 from datahub_twin.dbt.project import DbtProject
 from datahub_twin.errors import DbtError, InputError, TwinError
+from datahub_twin.estate.urns import entity_id
 from datahub_twin.evidence.records import Experiment, Noticed, RowKind
 from datahub_twin.experiment.candidates import applicable_kinds
 from datahub_twin.experiment.experimenter import Experimenter
@@ -168,7 +169,7 @@ class Repairer:
     def _owners(self, names: Iterable[str]) -> tuple[str, ...]:
         assets = self.experimenter.inputs.estate.assets
         owners = (owner for name in names if name in assets for owner in assets[name].owners if owner.active)
-        return tuple(sorted({owner.urn.split(":", 3)[-1] for owner in owners}))
+        return tuple(sorted({entity_id(owner.urn) for owner in owners}))
 
     def _values_of(self, stack: ExitStack) -> ValuesOf:
         """Nothing reads a value from the shadow, so those that the user allows come from the source."""
