@@ -82,6 +82,23 @@ def test_what_is_broken_now_comes_first(swept):
     assert recovery.command == "twin rank --explain raw.orders"
 
 
+@pytest.mark.parametrize(
+    ("silent", "findings"),
+    [
+        ([{}, {"share": 0.05}], "1 fault"),
+        ([{"partition": "p1"}, {"partition": "p1", "share": 0.05}], "1 fault"),
+        ([{"partition": "p1"}, {"share": 0.05}], "2 faults"),
+        ([{"share": 0.05}], "1 fault"),
+    ],
+)
+def test_a_few_nulls_are_a_finding_unless_the_same_fault_in_all_rows_is_one(workspace, silent, findings):
+    for parameters in silent:
+        fault = api.parse_fault({"kind": "null_column", "asset": "raw.orders", "column": "amt", **parameters})
+        record(workspace, "null_column", "amt", "silent", ["marts.revenue"], fault=fault.to_json())
+    rank_and_store(workspace)
+    assert f"Add tests for {findings} that nothing would notice" in [fix.title for fix in report(workspace).fixes]
+
+
 def test_junit_fails_what_is_silent_or_missed_and_skips_what_says_nothing(swept):
     unseen = {"marts.ids": Observation(outcome="unobserved", reason="empty")}
     record(swept, "drop_rows", observed=unseen)

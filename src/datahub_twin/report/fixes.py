@@ -76,9 +76,9 @@ def _silent(content: Content) -> Fix:
     # A stall of several tables is not the fault of the one that names it, so it stands by itself.
     by_tables: dict[tuple[str, ...], list[Result]] = defaultdict(list)
     silent = [result for result in content.standing if result.verdict == "silent"]
-    whole = {(result.kind, result.asset, result.column) for result in silent if not result.parameters}
     # A few nulls are no further finding where the whole null column is silent too.
-    silent = [r for r in silent if not (r.parameters.startswith("share=") and (r.kind, r.asset, r.column) in whole)]
+    keys = {result.key for result in silent}
+    silent = [result for result in silent if result.default_share_key not in keys]
     for result in silent:
         by_tables[result.asset, *result.also_faulted].append(result)
     consumers = {tables: {c for r in results for c in r.at_risk} for tables, results in by_tables.items()}

@@ -50,6 +50,8 @@ class Result:
     """It ran after the stored ranking was made."""
     also_faulted: tuple[str, ...] = ()
     """The tables that stalled with the asset."""
+    default_share_key: str | None = None
+    """If the fault names a share of the rows, the key of the same fault without one."""
 
     @property
     def rows(self) -> RowKind:
@@ -113,7 +115,12 @@ def _result(key: str, experiment: Experiment, outline: Outline, lapsed_by: tuple
         lapsed_by=lapsed_by,
         is_newer=is_newer,
         also_faulted=experiment.also_faulted,
+        default_share_key=_default_share_key(experiment.fault),
     )
+
+
+def _default_share_key(fault: Mapping[str, Any]) -> str | None:
+    return key_of({name: value for name, value in fault.items() if name != "share"}) if "share" in fault else None
 
 
 def _not_run(experiment: Experiment) -> str | None:
