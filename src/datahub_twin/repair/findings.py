@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, computed_field
 
-from datahub_twin.evidence.records import Record, RowKind, ratio
+from datahub_twin.evidence.records import Noticed, Record, RowKind, ratio
 from datahub_twin.experiment.missing_edges import MissingEdge
 
 FEW_ROWS = 30
@@ -65,6 +65,8 @@ class Uncaught(Record):
     fault: dict[str, Any]
     reach: int
     why: str
+    noticed: Noticed
+    """`silent`, or `unknown`."""
 
 
 class Figures(Record):
@@ -74,26 +76,27 @@ class Figures(Record):
     caught_before: int = 0
     caught_after: int = 0
     silent_before: int = 0
-    unknown_before: int = 0
-    """Of the silent ones, those that something which Twin cannot run might notice."""
     silent_after: int = 0
+    unknown_before: int = 0
+    """Those that nothing noticed, where something that could have was not run. They are neither silent nor noticed."""
+    unknown_after: int = 0
     silent_reach_before: int = 0
     silent_reach_after: int = 0
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def damaging(self) -> int:
-        return self.loud + self.caught_before + self.silent_before
+        return self.loud + self.caught_before + self.silent_before + self.unknown_before
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def noticed_before(self) -> float | None:
-        return ratio(self.damaging - self.silent_before, self.damaging)
+        return ratio(self.loud + self.caught_before, self.damaging)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def noticed_after(self) -> float | None:
-        return ratio(self.damaging - self.silent_after, self.damaging)
+        return ratio(self.loud + self.caught_after, self.damaging)
 
 
 class Findings(Record):

@@ -1,13 +1,14 @@
-"""Who a silent fault hurts."""
+"""Who an unnoticed fault hurts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from datahub_twin.estate.model import AssetKind
-from datahub_twin.evidence.records import Experiment
+from datahub_twin.evidence.records import Experiment, Noticed
 from datahub_twin.experiment.experimenter import Experimenter
 from datahub_twin.experiment.trial import Job
 from datahub_twin.names import RelationName
+from datahub_twin.repair.findings import Uncaught
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class FaultToCatch:
     """The consumers that it damages or puts at risk."""
     latent: frozenset[RelationName]
     """The models whose next incremental run would hide it."""
+    noticed: Noticed
+
+    def uncaught(self, why: str) -> Uncaught:
+        return Uncaught(fault=self.job[0].to_json(), reach=self.reach, why=why, noticed=self.noticed)
 
 
 def reach_of(experiment: Experiment) -> int:
@@ -39,6 +44,7 @@ def fault_reader(experimenter: Experimenter) -> Callable[[Experiment, Job], Faul
         if not (hurt or knows_consumers):
             hurt = [name for name in experiment.damaged if name in relations and not graph.below([relations[name]])]
         latent = (relations[name] for name, seen in experiment.observed.items() if seen.latent and name in relations)
-        return FaultToCatch(job, reach_of(experiment), tuple(hurt), frozenset(latent))
+        assert experiment.noticed
+        return FaultToCatch(job, reach_of(experiment), tuple(hurt), frozenset(latent), experiment.noticed)
 
     return read

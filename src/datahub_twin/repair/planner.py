@@ -1,4 +1,4 @@
-"""From silent faults to a proven draft: screen the candidates, choose among them, write them, prove them."""
+"""From unnoticed faults to a proven draft: screen the candidates, choose among them, write them, prove them."""
 
 import logging
 from collections import defaultdict
@@ -50,9 +50,9 @@ class Planner:
     """Faults go by the keys of their experiments."""
 
     def __init__(
-        self, prepared: PreparedShadow, naming: Naming, project: DbtProject, silent: Mapping[str, FaultToCatch]
+        self, prepared: PreparedShadow, naming: Naming, project: DbtProject, faults: Mapping[str, FaultToCatch]
     ) -> None:
-        self.probe, self._naming, self._project, self._silent = Probe(prepared), naming, project, silent
+        self.probe, self._naming, self._project, self._faults = Probe(prepared), naming, project, faults
         self._manifest = project.manifest
         self._nodes = nodes_by_relation(project.contents, self._manifest)
         folder = Draft(project, self._manifest).folder_for("model")
@@ -66,9 +66,9 @@ class Planner:
 
     def screen(self, candidates: Candidates, progress: Progress, *, everything: bool) -> None:
         """Find which tests would catch which fault. Unless `everything` is wanted, a fault must hurt a consumer."""
-        log.info("Looking for the tests that catch %s", counted(len(self._silent), "silent fault"))
-        for done, (key, fault) in enumerate(self._silent.items()):
-            progress(done, len(self._silent))
+        log.info("Looking for the tests that catch %s", counted(len(self._faults), "unnoticed fault"))
+        for done, (key, fault) in enumerate(self._faults.items()):
+            progress(done, len(self._faults))
             if not (fault.hurt or everything):
                 self._obstacles[key] = _NO_CONSUMER
                 continue
@@ -97,7 +97,7 @@ class Planner:
             if whole and not drafted.draft.after:
                 return drafted
             if whole:
-                log.info("Proving %s tests on the patched project", len(drafted.tests))
+                log.info("Proving %s on the patched project", counted(len(drafted.tests), "test"))
                 with open_variant(self._project, drafted.draft.after) as patched:
                     if self._holds(drafted, patched, progress):
                         return drafted
@@ -105,7 +105,7 @@ class Planner:
     def proposed(self, drafted: Drafted) -> list[ProposedTest]:
         tests, caught = [], set[str]()
         for test, file in drafted.tests.items():
-            keys = sorted(self._catches[test], key=lambda key: (-self._silent[key].reach, key))
+            keys = sorted(self._catches[test], key=lambda key: (-self._faults[key].reach, key))
             tests.append(
                 ProposedTest(
                     kind=test.kind,
@@ -114,11 +114,11 @@ class Planner:
                     detail=self._detail(test),
                     file=file,
                     rows=self.probe.rows_behind(test),
-                    catches=tuple(self._silent[key].job[0].to_json() for key in keys),
-                    reach=sum(self._silent[key].reach for key in keys if key not in caught),
+                    catches=tuple(self._faults[key].job[0].to_json() for key in keys),
+                    reach=sum(self._faults[key].reach for key in keys if key not in caught),
                     severity="warn" if test.kind.has_margin else "error",
-                    incidents=tuple(sorted({incident_of(self._silent[key].job[0]) for key in keys})),
-                    hurt=tuple(sorted({name for key in keys for name in self._silent[key].hurt})),
+                    incidents=tuple(sorted({incident_of(self._faults[key].job[0]) for key in keys})),
+                    hurt=tuple(sorted({name for key in keys for name in self._faults[key].hurt})),
                 )
             )
             caught.update(keys)
@@ -127,24 +127,20 @@ class Planner:
     def uncaught(self, drafted: Drafted) -> dict[str, Uncaught]:
         caught = set[str]().union(*(self._catches[test] for test in drafted.tests))
         catchable = set[str]().union(*self._catches.values())
-        return {
-            key: Uncaught(
-                fault=fault.job[0].to_json(),
-                reach=fault.reach,
-                why="its test lies beyond the limit on the number of tests"
-                if key in catchable
-                else self._obstacles.get(key) or "none of the tests that Twin can propose fails under it",
-            )
-            for key, fault in self._silent.items()
-            if key not in caught
-        }
+
+        def why(key: str) -> str:
+            if key in catchable:
+                return "its test lies beyond the limit on the number of tests"
+            return self._obstacles.get(key) or "none of the tests that Twin can propose fails under it"
+
+        return {key: fault.uncaught(why(key)) for key, fault in self._faults.items() if key not in caught}
 
     def _choose(self, most: int | None) -> list[CandidateTest]:
         """Those that guard the most consumers first. Of two that catch the same, dbt's own kind wins."""
         kinds = list(CandidateKind)
         tests = sorted(self._catches, key=lambda test: (kinds.index(test.kind), test.relations, test.columns))
-        above_any_reach = 1 + sum(fault.reach for fault in self._silent.values())
-        weights = {key: len(fault.hurt) * above_any_reach + fault.reach for key, fault in self._silent.items()}
+        above_any_reach = 1 + sum(fault.reach for fault in self._faults.values())
+        weights = {key: len(fault.hurt) * above_any_reach + fault.reach for key, fault in self._faults.items()}
         return cover(tests, self._catches, weights)[:most]
 
     def _write(self, tests: Sequence[CandidateTest]) -> tuple[Drafted, bool]:
@@ -172,11 +168,11 @@ class Planner:
             self._give_up(test, reason)
         if len(self.advice) > advised:
             return False
-        claims = {key: claimed for key in self._silent if (claimed := [t for t in tests if key in self._catches[t]])}
+        claims = {key: claimed for key in self._faults if (claimed := [t for t in tests if key in self._catches[t]])}
         held = True
         for done, (key, claimed) in enumerate(claims.items()):
             progress(done, len(claims))
-            for test in set(claimed).difference(prover.failing_under(self._silent[key].job, claimed)):
+            for test in set(claimed).difference(prover.failing_under(self._faults[key].job, claimed)):
                 self._catches[test].discard(key)
                 held = False
         return held

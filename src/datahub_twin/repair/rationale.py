@@ -1,10 +1,9 @@
 """The Markdown that goes with the patches: the whole rationale, and a pull request's title and body."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from datahub_twin.evidence.records import EMULATED, RowKind, rows_text
+from datahub_twin.evidence.records import EMULATED, Noticed, RowKind, rows_text
 from datahub_twin.experiment.missing_edges import grouped
 from datahub_twin.experiment.shares import SMALL_SHARE
 from datahub_twin.faults.kinds import parse_fault
@@ -13,21 +12,33 @@ from datahub_twin.phrases import counted
 from datahub_twin.repair.findings import FEW_ROWS, Figures, Findings, ProposedTest
 from datahub_twin.repair.patches import Patch
 
+_UNCAUGHT = {Noticed.SILENT: "Still silent", Noticed.UNKNOWN: "Still unknown"}
+
 
 def title(findings: Findings) -> str:
     kinds = Counter[str](declaration.kind for declaration in findings.declarations)
-    caught = findings.figures.silent_before - findings.figures.silent_after
-    caught = caught or findings.whole_nulls.silent_before - findings.whole_nulls.silent_after
     declared = " and ".join(counted(kinds[kind], kind) for kind in ("source", "column") if kinds[kind])
     parts = []
     if findings.tests:
         doubt = "" if all(test.confirmed for test in findings.tests) else " (not confirmed on real rows)"
-        parts.append(f"catch {counted(caught, 'silent fault')} with {counted(len(findings.tests), 'test')}{doubt}")
+        parts.append(f"catch {_newly_caught(findings)} with {counted(len(findings.tests), 'test')}{doubt}")
     if declared:
         parts.append(f"declare {declared}")
     if kinds["type"]:
         parts.append(f"correct {counted(kinds['type'], 'type')}")
     return "; ".join(parts).capitalize() or "Nothing to patch"
+
+
+def _newly_caught(findings: Findings) -> str:
+    figures = findings.figures
+    if figures.caught_after == figures.caught_before:
+        figures = findings.whole_nulls
+    silent, unknown = figures.silent_before - figures.silent_after, figures.unknown_before - figures.unknown_after
+    if not unknown:
+        return counted(silent, "silent fault")
+    if not silent:
+        return f"{counted(unknown, 'fault')} that may be silent"
+    return f"{counted(silent, 'silent fault')}, and {unknown:,} that may be silent,"
 
 
 def rationale(findings: Findings, patches: Sequence[Patch]) -> str:
@@ -72,37 +83,38 @@ def percent(share: float | None) -> str:
 def _figures(findings: Findings) -> Iterator[str]:
     total = findings.figures
     if not total.damaging:
-        yield f"No fault did damage in {counted(findings.experiments, 'experiment')}, so no test could be judged."
+        yield f"No damage was observed in {counted(findings.experiments, 'experiment')}, so no test could be judged."
     else:
         yield (
             f"Twin broke a copy of the warehouse in {counted(findings.experiments, 'way')}, and {total.damaging:,} did "
             f"damage. Of those, {total.silent_before:,} were silent: no build failed, and no test."
         )
+    if total.unknown_before:
+        unknown = counted(total.unknown_before, "other")
+        yield f"For {unknown} it is unknown: nothing noticed, but something that could have was not run."
     if findings.rows.keys() - {RowKind.FULL}:
         yield f"The experiments ran on {rows_text(findings.rows)}."
-    if total.unknown_before:
-        yield f"{total.unknown_before:,} of those might be noticed by something that Twin cannot run."
     if findings.tests:
-        yield f"With the tests below, {total.silent_after:,} stay silent."
+        unknown = f", and {total.unknown_after:,} unknown" if total.unknown_before else ""
+        yield f"With the tests below, {total.silent_after:,} stay silent{unknown}."
     yield ""
 
-    def row(name: str, of: Figures) -> tuple[object, ...]:
-        noticed = f"{percent(of.noticed_before)} → {percent(of.noticed_after)}"
-        caught, silent = f"{of.caught_before} → {of.caught_after}", f"{of.silent_before} → {of.silent_after}"
-        return (
-            name,
-            of.damaging,
-            of.loud,
-            caught,
-            silent,
-            noticed,
-            f"{of.silent_reach_before} → {of.silent_reach_after}",
-        )
+    def cells(name: str, of: Figures) -> dict[str, object]:
+        return {
+            "Fault": name,
+            "Damaging": of.damaging,
+            "Loud": of.loud,
+            "Caught": f"{of.caught_before} → {of.caught_after}",
+            "Silent": f"{of.silent_before} → {of.silent_after}",
+            **({"Unknown": f"{of.unknown_before} → {of.unknown_after}"} if total.unknown_before else {}),
+            "Noticed": f"{percent(of.noticed_before)} → {percent(of.noticed_after)}",
+            "Reach of the silent": f"{of.silent_reach_before} → {of.silent_reach_after}",
+        }
 
-    rows = [row(code(kind), of) for kind, of in findings.figures_by_kind.items()]
+    rows, last = [cells(code(kind), of) for kind, of in findings.figures_by_kind.items()], cells("All", total)
     if len(rows) > 1:
-        rows.append(row("All", total))
-    yield from table(("Fault", "Damaging", "Loud", "Caught", "Silent", "Noticed", "Reach of the silent"), rows)
+        rows.append(last)
+    yield from table(list(last), (list(row.values()) for row in rows))
     if rows:
         yield "A fault's reach is the number of assets and known queries that it damages or puts at risk.\n"
     if (whole := findings.whole_nulls).damaging:
@@ -166,10 +178,12 @@ def _left(findings: Findings, most: int | None) -> Iterator[str]:
     if rows:
         yield "## To mend by hand\n"
     yield from table(("Table", "Finding", "Where"), rows, most)
-    if findings.uncaught:
-        yield "## Still silent\n"
-    rows = [(code(fault_text(left.fault)), str(left.reach), code(left.why)) for left in findings.uncaught]
-    yield from table(("Fault", "Reach", "Why"), rows, most)
+    for noticed, heading in _UNCAUGHT.items():
+        uncaught = [left for left in findings.uncaught if left.noticed is noticed]
+        if uncaught:
+            yield f"## {heading}\n"
+        rows = [(code(parse_fault(left.fault)), str(left.reach), code(left.why)) for left in uncaught]
+        yield from table(("Fault", "Reach", "Why"), rows, most)
 
 
 def _edges(findings: Findings) -> Iterator[str]:
@@ -179,7 +193,3 @@ def _edges(findings: Findings) -> Iterator[str]:
         if edges:
             yield f"### {group.heading.capitalize()}\n"
         yield from table(("Edge", "Why", "Shown by"), ((code(edge), edge.why, code(edge.replay)) for edge in edges))
-
-
-def fault_text(fault: Mapping[str, Any]) -> str:
-    return str(parse_fault(fault))

@@ -50,7 +50,7 @@ class _Evidence:
 
     keys: set[str] = field(default_factory=set)
     damaging: list[Damaging] = field(default_factory=list)
-    silent: dict[str, FaultToCatch] = field(default_factory=dict)
+    unnoticed: dict[str, FaultToCatch] = field(default_factory=dict)
     relied_on: set[tuple[RelationName, str]] = field(default_factory=set)
 
     def taking(self, experimenter: Experimenter, experiments: Iterable[Experiment]) -> Iterator[Experiment]:
@@ -70,7 +70,7 @@ class _Evidence:
                 self.damaging.append(Damaging(experiment.key, fault.kind, experiment.noticed, reach, milder))
                 self.relied_on.add((job[1], job[0].hit_column or ""))
             if experiment.noticed in UNNOTICED:
-                self.silent[experiment.key] = to_catch(experiment, job)
+                self.unnoticed[experiment.key] = to_catch(experiment, job)
             yield experiment
 
 
@@ -113,10 +113,7 @@ class Repairer:
             findings, patches, uncaught = self._patch(findings, evidence)
         except CannotEdit as error:
             findings, patches = findings.model_copy(update={"not_patched": error.cause}), []
-            uncaught = {
-                key: Uncaught(fault=fault.job[0].to_json(), reach=fault.reach, why=error.cause)
-                for key, fault in evidence.silent.items()
-            }
+            uncaught = {key: fault.uncaught(error.cause) for key, fault in evidence.unnoticed.items()}
         total, by_kind = figures((each for each in evidence.damaging if each.milder not in evidence.keys), uncaught)
         whole_nulls, _ = figures((each for each in evidence.damaging if each.milder in evidence.keys), uncaught)
         left = tuple(sorted(uncaught.values(), key=lambda each: (-each.reach, str(each.fault))))
@@ -128,7 +125,7 @@ class Repairer:
         project, settings, rows = self.project, self.settings, RowKind.of(findings.copied)
         if project is None:
             raise CannotEdit("the config names no dbt project")
-        planner = Planner(self.experimenter.prepared, self.experimenter.naming, project, evidence.silent)
+        planner = Planner(self.experimenter.prepared, self.experimenter.naming, project, evidence.unnoticed)
         planner.review.look_at_references()
         planner.review.look_at_columns(evidence.relied_on if settings.declare_columns else ())
         with ExitStack() as stack:
