@@ -52,3 +52,18 @@ def test_an_unknown_fault_is_not_shown_as_silent(twin, tmp_path):
     rationale = (tmp_path / ".twin/repair/REPAIR.md").read_text()
     silent, unknown = rationale.partition("## Still silent")[2].split("## Still unknown")
     assert ("duplicate_rows" in silent, "drop_rows" in silent, "drop_rows" in unknown) == (True, False, True)
+
+
+def test_a_table_that_nothing_reads_is_left_out_as_in_a_sweep(twin):
+    repaired = json.loads(twin("repair", "--faults=drop_rows", "--json"))
+    swept = json.loads(twin("sweep", "--faults=drop_rows", "--json"))
+    assert [each["asset"] for each in swept["not_swept"]] == ["main.idle"]
+    assert (repaired["not_swept"], repaired["experiments"], repaired["not_run"]) == (swept["not_swept"], 1, 0)
+    assert "Not swept: main.idle;" in twin("repair", "--faults=drop_rows", "--no-sweep")
+    assert json.loads(twin("repair", "--faults=drop_rows", "--select=idle", "--json"))["experiments"] == 1
+
+
+def test_evidence_of_a_kind_that_this_release_lacks_is_passed_over(twin, tmp_path):
+    twin("sweep", "--faults=drop_rows")
+    record_a_copy(tmp_path, "drop_rows", fault={"kind": "shuffle_rows", "asset": "main.orders"})
+    assert json.loads(twin("repair", "--no-sweep", "--json"))["experiments"] == 1

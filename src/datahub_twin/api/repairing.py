@@ -15,9 +15,11 @@ from datahub_twin.api.workspace import Workspace, on_other_rows
 from datahub_twin.config.repair import RepairConfig
 from datahub_twin.errors import InputError
 from datahub_twin.evidence.records import Noticed
+from datahub_twin.experiment.not_swept import not_swept
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.shares import checked_share, with_share
 from datahub_twin.experiment.sweep import Progress, no_progress, run_sweep
+from datahub_twin.experiment.unread_tables import unread_tables
 from datahub_twin.repair.figures import UNNOTICED
 from datahub_twin.repair.findings import Findings
 from datahub_twin.repair.folder import prepare_folder, write_folder
@@ -69,14 +71,16 @@ def repair(
     prepare_folder(folder)
     with ledger.attempt("repair") as summary:
         with open_experimenter(workspace, rebuild) as experimenter:
-            faults, ran = with_share(experimenter.candidates(chosen, select), part), 0
+            unread = set() if select else unread_tables(experimenter)
+            faults, ran = with_share(experimenter.candidates(chosen, select, unread), part), 0
+            left_out = tuple(not_swept(experimenter, faults, chosen, select, unread))
             if sweep and faults:
                 few_nulls = (Noticed.CAUGHT, *UNNOTICED) if part is None else ()
                 limit = budget_of(workspace, budget)
                 ran = run_sweep(experimenter, ledger, faults, budget=limit, progress=progress, few_nulls=few_nulls).ran
             repairer = Repairer(experimenter, workspace.dbt, settings, progress, partial(_on_generated_rows, workspace))
             evidence = ledger.experiments(experimenter.basis)
-            findings, patches = repairer.repair(evidence, faults, only_those=bool(kinds or select or part))
+            findings, patches = repairer.repair(evidence, faults, left_out, only_those=bool(kinds or select or part))
         findings = findings.model_copy(update={"local_catalog": workspace.uses_local_catalog})
         write_folder(folder, findings, patches)
         if ran:

@@ -8,7 +8,7 @@ import click
 
 from datahub_twin.cli.common import Invocation, command
 from datahub_twin.cli.options import split_words
-from datahub_twin.phrases import counted
+from datahub_twin.phrases import counted, listed
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -20,13 +20,18 @@ if TYPE_CHECKING:
 @click.option("--select", multiple=True, metavar="PATTERN", help="Tables or columns, like 'raw.*' (default: sources).")
 def next_command(call: Invocation, top: int | None, kinds: tuple[str, ...], select: tuple[str, ...]) -> None:
     """Say which experiments would teach the most, and why."""
-    from datahub_twin.api.queueing import next_experiments
+    from datahub_twin.api.queueing import queue_of
     from datahub_twin.cli.drawing import ruled_table
+    from datahub_twin.experiment.unread_tables import NOTHING_READS_IT
 
-    entries = next_experiments(call.workspace, split_words(kinds), split_words(select))
+    queue = queue_of(call.workspace, split_words(kinds), split_words(select))
+    entries = queue.entries
     waiting = sum(1 for entry in entries if entry.novelty)
 
     def render(out: Console) -> None:
+        if queue.unread:
+            tables = counted(len(queue.unread), "table")
+            out.print(f"Left out {tables} that the last sweep found nothing to read: {listed(queue.unread)}.")
         if not entries:
             out.print("No such fault fits a dataset in scope. Try other --faults, or --select.")
             return
@@ -39,5 +44,10 @@ def next_command(call: Invocation, top: int | None, kinds: tuple[str, ...], sele
         out.print(table)
         out.print("`twin sweep --budget 10m` follows this order.", style="dim")
 
-    queue = [entry.to_json() for entry in entries[:top]] if call.as_json else []
-    call.show({"possible": len(entries), "waiting": waiting, "queue": queue}, render)
+    document = {
+        "possible": len(entries),
+        "waiting": waiting,
+        "queue": [entry.to_json() for entry in entries[:top]] if call.as_json else [],
+        "not_swept": [{"asset": asset, "reason": NOTHING_READS_IT} for asset in queue.unread],
+    }
+    call.show(document, render)

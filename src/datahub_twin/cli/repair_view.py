@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from datahub_twin.api.repairing import Repair
-from datahub_twin.phrases import counted
+from datahub_twin.phrases import counted, listed
 from datahub_twin.repair.findings import Figures, Findings
 from datahub_twin.repair.folder import BODY, RATIONALE, TITLE
 from datahub_twin.repair.rationale import cautions, percent, title
@@ -19,6 +19,8 @@ def show_repair(out: Console, result: Repair, project: Path | None) -> None:
     _show_figures(out, findings)
     if findings.not_run:
         out.print(f"Not covered: {counted(findings.not_run, 'fault')} in scope had no evidence.", style="yellow")
+    if findings.not_swept:
+        out.print(f"Not swept: {listed(source.asset for source in findings.not_swept)}; {RATIONALE} says why.")
     for caution in cautions(findings):
         out.print(caution, style="yellow")
     if findings.advice:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from statistics import median_low
@@ -68,12 +68,14 @@ class _Candidate:
         return self.fault_key in self.history.tried
 
 
-def possible_faults(estate: Estate, kinds: Iterable[str] = KINDS, select: Sequence[str] = ()) -> Iterator[Fault]:
+def possible_faults(
+    estate: Estate, kinds: Iterable[str] = KINDS, select: Sequence[str] = (), without: Collection[str] = ()
+) -> Iterator[Fault]:
     """The faults that the catalog's schemas allow, at the sources or wherever a pattern matches a table or column."""
     classes = [KINDS[kind] for kind in dict.fromkeys(kinds)]
     stalled: set[tuple[str | None, str]] = set()
     for asset in estate.datasets:
-        if asset.is_inlined or (is_derived(asset) and not select):
+        if asset.is_inlined or asset.name in without or (is_derived(asset) and not select):
             continue
         spellings = {asset.name, *asset.relation_names} if len(estate.databases) > 1 else {asset.name}
         whole = not select or any(_matches(name, select) for name in (*spellings, asset.name.rpartition(".")[2]))

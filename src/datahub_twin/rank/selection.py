@@ -16,10 +16,12 @@ def chosen_kinds(kinds: Sequence[str], unsupported: Collection[str]) -> list[str
     return [kind for kind in KINDS if kind not in unsupported]
 
 
-def selected_faults(estate: Estate, kinds: Sequence[str], select: Sequence[str]) -> Iterable[Fault]:
+def selected_faults(
+    estate: Estate, kinds: Sequence[str], select: Sequence[str], without: Collection[str] = ()
+) -> Iterable[Fault]:
     """The faults of these kinds on what `select` matches, or on the sources. Each pattern must match something."""
     for pattern in select:
         if next(possible_faults(estate, select=[pattern]), None) is None:
             fix = suggest(pattern, estate.assets) or "Write it like raw.orders, raw.* or raw.orders.status."
             raise InputError(f"--select {pattern} matches no table, view or column in scope.", fix)
-    return possible_faults(estate, kinds, select)
+    return possible_faults(estate, kinds, select, without)

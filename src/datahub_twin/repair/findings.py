@@ -6,6 +6,7 @@ from pydantic import Field, computed_field
 
 from datahub_twin.evidence.records import Noticed, Record, RowKind, ratio
 from datahub_twin.experiment.missing_edges import MissingEdge
+from datahub_twin.experiment.not_swept import NotSwept
 
 FEW_ROWS = 30
 """On fewer rows than this, a test may well pass by chance."""
@@ -104,6 +105,8 @@ class Findings(Record):
     """How many this rests on."""
     not_run: int = 0
     """The faults in scope that have no evidence, for want of time or because their experiment failed."""
+    not_swept: tuple[NotSwept, ...] = ()
+    """The sources that get no fault, as in a sweep."""
     copied: tuple[str, ...] = ()
     """How the shadow in which the tests were proven was less than a full copy."""
     rows: dict[RowKind, int] = Field(default_factory=dict)

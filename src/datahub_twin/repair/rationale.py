@@ -184,6 +184,9 @@ def _left(findings: Findings, most: int | None) -> Iterator[str]:
             yield f"## {heading}\n"
         rows = [(code(parse_fault(left.fault)), str(left.reach), code(left.why)) for left in uncaught]
         yield from table(("Fault", "Reach", "Why"), rows, most)
+    if findings.not_swept:
+        yield "## Not swept\n"
+    yield from table(("Source", "Why"), ((code(each.asset), code(each.reason)) for each in findings.not_swept), most)
 
 
 def _edges(findings: Findings) -> Iterator[str]:

@@ -15,6 +15,7 @@ from datahub_twin.estate.urns import entity_id
 from datahub_twin.evidence.records import Experiment, Noticed, RowKind
 from datahub_twin.experiment.candidates import applicable_kinds
 from datahub_twin.experiment.experimenter import Experimenter
+from datahub_twin.experiment.not_swept import NotSwept
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.scorecard import scorecard
 from datahub_twin.experiment.shares import in_small_share
@@ -24,7 +25,7 @@ from datahub_twin.faults.kinds import KINDS, parse_fault
 from datahub_twin.faults.values import FEW_VALUES
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
-from datahub_twin.phrases import counted
+from datahub_twin.phrases import counted, listed
 from datahub_twin.repair.candidates import Candidates, ValuesOf, is_allowed
 from datahub_twin.repair.figures import UNNOTICED, Damaging, figures
 from datahub_twin.repair.findings import Findings, Uncaught
@@ -57,9 +58,10 @@ class _Evidence:
         """Note each experiment whose fault still applies, and pass it on."""
         to_catch = fault_reader(experimenter)
         for experiment in experiments:
-            fault = parse_fault(experiment.fault)
-            assert isinstance(fault, Fault)
             try:
+                # A newer release may have stored a kind of fault that this one lacks.
+                fault = parse_fault(experiment.fault)
+                assert isinstance(fault, Fault)
                 job = experimenter.job(fault)
             except InputError:
                 continue
@@ -84,7 +86,12 @@ class Repairer:
     """Opens a second shadow. It is needed only where a test would stand on a model."""
 
     def repair(
-        self, experiments: Iterable[Experiment], faults: Sequence[Fault], *, only_those: bool
+        self,
+        experiments: Iterable[Experiment],
+        faults: Sequence[Fault],
+        not_swept: Sequence[NotSwept],
+        *,
+        only_those: bool,
     ) -> tuple[Findings, list[Patch]]:
         """Use the `experiments` that have not lapsed. `faults` are in scope; `only_those` leaves out all others."""
         experimenter, evidence = self.experimenter, _Evidence()
@@ -97,6 +104,9 @@ class Repairer:
             if (experiment.key in in_scope or not only_those) and not experiment.lapsed_by(experimenter.basis)
         )
         card = scorecard(evidence.taking(experimenter, standing), experimenter.inputs.estate, {})
+        if not evidence.keys and not faults and not_swept:
+            why = listed(not_swept, 5, lambda source: f"{source.asset} ({source.reason})")
+            raise InputError("There is nothing to repair: no source in scope gets a fault.", f"Not swept: {why}.")
         if not evidence.keys:
             fix = "Run `twin sweep`, or `twin repair` without --no-sweep." if wanted else "Check --faults and --select."
             raise InputError("There is no evidence to repair from: none was gathered, or all of it has lapsed.", fix)
@@ -104,6 +114,7 @@ class Repairer:
         findings = Findings(
             experiments=len(evidence.keys),
             not_run=len(wanted - evidence.keys),
+            not_swept=tuple(not_swept),
             missing_edges=card.missing_edges,
             rows=card.rows,
             notes=experimenter.prepared.notes,
