@@ -20,6 +20,7 @@ create table typed(
 create table "../odd name"(id int);
 create view notes as select note from typed;
 """
+ALWAYS = (".twin-rows.json", "twin_seeds.yml")
 NOTES = ["", 'a "b", c', "two\nlines", " é\\ "]
 
 
@@ -30,19 +31,29 @@ def estate(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def generated(estate):
+def prepared(estate):
     config, folder = estate
     warehouse = config["warehouse"] | {"rows": config["warehouse"]["rows"] | {"mode": "generated"}}
     with workspace_of({"warehouse": warehouse}, folder) as workspace, open_experimenter(workspace) as experimenter:
-        return experimenter.prepared.generated
+        return experimenter.prepared
+
+
+@pytest.fixture
+def generated(prepared):
+    return prepared.generated
+
+
+@pytest.fixture
+def write(prepared):
+    return lambda folder, generated: write_fixtures(folder, generated, prepared.relations, prepared.dialect)
 
 
 def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
-def test_a_warehouse_reads_back_each_value(generated, tmp_path):
-    write_fixtures(tmp_path, generated)
+def test_a_warehouse_reads_back_each_value(generated, write, tmp_path):
+    write(tmp_path, generated)
     with duckdb.connect() as connection:
         connection.execute(TABLES)
         read = connection.execute(
@@ -58,28 +69,28 @@ def test_a_warehouse_reads_back_each_value(generated, tmp_path):
     assert any(None in row for row in rows)
 
 
-def test_the_bytes_are_the_same_from_a_workspace_of_real_rows(estate, generated, tmp_path):
-    write_fixtures(tmp_path / "first", generated)
+def test_the_bytes_are_the_same_from_a_workspace_of_real_rows(estate, generated, write, tmp_path):
+    write(tmp_path / "first", generated)
     (estate[1] / ".twin" / "rows.json").unlink()
     with workspace_of(*estate) as workspace:
         write_rows(workspace, tmp_path / "second")
     assert contents(tmp_path / "first") == contents(tmp_path / "second")
-    assert contents(tmp_path / "first").keys() == {".twin-rows.json", "main__typed.csv", "main_____odd_name.csv"}
+    assert contents(tmp_path / "first").keys() == {*ALWAYS, "main__typed.csv", "main_____odd_name.csv"}
 
 
-def test_only_its_own_files_are_replaced_or_removed(generated, tmp_path):
+def test_only_its_own_files_are_replaced_or_removed(generated, write, tmp_path):
     (tmp_path / "mine.csv").write_text("mine")
-    write_fixtures(tmp_path, generated)
+    write(tmp_path, generated)
     fewer = replace(generated, rows={RelationName("main", "typed"): []})
-    write_fixtures(tmp_path, fewer)
-    assert contents(tmp_path).keys() == {".twin-rows.json", "main__typed.csv", "mine.csv"}
+    write(tmp_path, fewer)
+    assert contents(tmp_path).keys() == {*ALWAYS, "main__typed.csv", "mine.csv"}
     assert contents(tmp_path)["main__typed.csv"].count(b"\n") == 1
     (tmp_path / "main__typed.csv").write_text("edited")
     before = contents(tmp_path)
     with pytest.raises(InputError, match=r"main__typed\.csv, which Twin did not write"):
-        write_fixtures(tmp_path, generated)
+        write(tmp_path, generated)
     assert contents(tmp_path) == before
-    write_fixtures(tmp_path, replace(generated, rows={}))
+    write(tmp_path, replace(generated, rows={}))
     assert contents(tmp_path)["main__typed.csv"] == b"edited"
 
 

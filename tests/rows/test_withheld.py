@@ -53,7 +53,7 @@ def outputs(workspace, folder, rebuild=None):
         assert MARKER in repr(prepared.generated.rows)
         trial = try_fault(prepared, *experimenter.job(parse_fault(SCALE)))
         witnesses = {each.asset: each for each in find_witnesses(prepared, experimenter.naming, trial)}
-        tables = write_fixtures(folder / "out", prepared.generated).tables
+        tables = write_fixtures(folder / "out", prepared.generated, prepared.relations, prepared.dialect).tables
     files = [*(folder / "out").iterdir(), *(folder / ".twin").glob("*.json")]
     text = json.dumps(list(map(asdict, witnesses.values()))) + "".join(file.read_text() for file in files)
     return witnesses, {table.table: table.withheld for table in tables}, text

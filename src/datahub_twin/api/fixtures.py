@@ -20,4 +20,4 @@ def write_rows(workspace: Workspace, out: str | Path) -> Fixtures:
     inputs = experiment_inputs(workspace)
     with prepare_shadow(inputs, inputs.project) as prepared:
         assert prepared.generated
-        return write_fixtures(folder, prepared.generated)
+        return write_fixtures(folder, prepared.generated, prepared.relations, prepared.dialect)

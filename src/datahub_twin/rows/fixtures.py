@@ -19,6 +19,8 @@ from datahub_twin.names import RelationName
 from datahub_twin.phrases import listed
 from datahub_twin.rows.generator import Generated
 from datahub_twin.rows.json_values import json_value
+from datahub_twin.rows.seeds import PROPERTIES_FILE, column_types, seed_properties
+from datahub_twin.runners.protocol import Relation
 from datahub_twin.runners.value_types import ValueKind
 from datahub_twin.scrubbing import scrub_document
 
@@ -63,13 +65,17 @@ def own_files(folder: Path) -> set[str]:
         raise InputError(f"{index} cannot be read as the list of the files that Twin wrote.", _FIX) from None
 
 
-def write_fixtures(folder: Path, generated: Generated) -> Fixtures:
+def write_fixtures(
+    folder: Path, generated: Generated, relations: Mapping[RelationName, Relation], dialect: str
+) -> Fixtures:
     """Nothing is written if another's file is in the way. Twin's own files of tables that are gone are removed."""
-    sources, tables, contents = generated.sources, [], {}
+    sources, tables, contents, seeds = generated.sources, [], {}, {}
     for name, file in file_names(generated.rows.keys()).items():
         withheld = tuple(slot.column for slot in sources.slots(name) if generated.withheld.in_table(slot))
         tables.append(TableFile(str(name), file, len(generated.rows[name]), withheld))
         contents[file] = scrub_document(_csv(generated, name, withheld)).encode(errors="replace")
+        seeds[file.removesuffix(".csv")] = column_types(sources.rules[name], relations[name], dialect)
+    contents[PROPERTIES_FILE] = scrub_document(seed_properties(seeds)).encode()
     try:
         _replace_own(folder, contents)
     except OSError as error:
