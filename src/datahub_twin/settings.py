@@ -57,7 +57,10 @@ def as_list(value: Any) -> Any:
 
 def _resolved_from_base(path: Path, info: ValidationInfo) -> Path:
     base: Path = (info.context or {}).get("base", Path.cwd())
-    return (base / Path(str(path).strip()).expanduser()).resolve()
+    try:
+        return (base / Path(str(path).strip()).expanduser()).resolve()
+    except RuntimeError:
+        raise ValueError(f"{path} names the home of an unknown user, or a link that leads to itself") from None
 
 
 def _known_version(version: int) -> int:

@@ -96,6 +96,11 @@ def test_with_json_the_error_is_a_document_too(twin):
     assert json.loads(twin("rank", "--json").stdout)["status"] == "error"
 
 
+def test_a_path_in_the_home_of_nobody(refusal, configure):
+    configure(dbt={"project_dir": "~no-such-user/shop"})
+    assert "dbt.project_dir: ~no-such-user/shop names the home of an unknown user" in refusal("rank")
+
+
 def test_an_unreachable_catalog(refusal, configure, closed_port):
     configure(catalog={"server": f"http://127.0.0.1:{closed_port}"})
     assert f"127.0.0.1:{closed_port}" in refusal("rank")
@@ -134,6 +139,8 @@ def test_an_unreachable_warehouse_and_a_wrong_password(refusal, configure, sourc
         (("sweep", "--faults=nul_column"), "Did you mean null_column?"),
         (("sweep", "--budget=soon"), "write it like 90s"),
         (("export", "--out=no/folder/x"), "No such file or directory: no/folder/x"),
+        (("export", "--out=.twin/evidence.db"), "is the ledger itself"),
+        (("init", "--warehouse=postgresql:///shop", "--catalog=local", "--vars={day: 2024-13-45}"), "--vars is not"),
     ],
 )
 def test_a_wrong_name_or_flag(refusal, configure, source, arguments, message):

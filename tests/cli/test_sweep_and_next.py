@@ -35,3 +35,10 @@ def test_next_leaves_out_what_the_sweep_found_unread_until_something_reads_it(tm
     assert proposed("--select=idle,orders") == {"main.idle", "main.orders"}
     monkeypatch.setattr(Workspace, "estate", linked)
     assert proposed() == {"main.idle", "main.orders"}
+
+
+def test_a_sweep_that_applied_no_fault_gives_no_all_clear(tmp_path, monkeypatch):
+    tables = "create table orders as select null::int as n, 1 as id; create view numbers as select n from orders"
+    twin = command_line(tmp_path, duckdb_config(tmp_path, tables), monkeypatch)
+    assert "No fault was applied, so nothing is known." in twin("sweep", "--faults=null_column", "--select=*.orders.n")
+    assert "No damage was observed in 1 experiment." in twin("sweep", "--faults=null_column")

@@ -71,6 +71,14 @@ def test_it_takes_out_the_pieces_and_nothing_else(twin, path, tmp_path):
         database.execute("update entries set body = '{}'")
 
 
+def test_a_patch_that_holds_a_secret_is_named_and_left_as_it_is(twin, path):
+    (path.parent / "repair").mkdir()
+    for name, text in (("01-a.patch", " login: Head2@marked-middle/rest\n"), ("02-b.patch", "+ - not_null\n")):
+        (path.parent / "repair" / name).write_text(text)
+    [patch] = json.loads(twin("clean", "--purge-secrets", "--json").stdout)["purged"]["not_purged"]
+    assert "marked-middle" in Path(patch).read_text()
+
+
 def test_it_reaches_the_log_and_free_pages_of_a_ledger_that_is_open_elsewhere(twin, path, tmp_path, monkeypatch):
     with closing(Ledger(path)) as other:
         other.append("note", {"error": "refused marked-token-1", "padding": "x" * 9000})

@@ -1,5 +1,6 @@
 """What a repair counts, and what it leaves out. With real DuckDB."""
 
+import json
 import re
 
 import pytest

@@ -105,6 +105,12 @@ def test_a_warehouse_that_refuses_fails_the_night_but_not_the_other_stages(night
     assert "FAILED" in hook.texts[0]
 
 
+def test_a_night_that_failed_does_not_say_that_nothing_has_changed(night, run, source):
+    night(warehouse=source.warehouse | {"password": "wrong"}, nightly={"write": False})
+    again = run("nightly")
+    assert (again.exit_code, "Nothing of note" in again.stdout, "What changed" in again.stdout) == (2, False, False)
+
+
 def test_a_crash_is_reported_without_its_message(night, hook, monkeypatch, tmp_path):
     def crash(_):
         raise KeyError(hook.url)

@@ -59,7 +59,8 @@ def purge_secrets(workspace: Workspace) -> Purge:
                 files.append(file)
         elif purge_file(file):
             files.append(file)
-    not_purged = sorted(state.glob("evidence.damaged-*"))
+    # A patch with a mask in it would no longer apply.
+    not_purged = sorted([*state.glob("evidence.damaged-*"), *filter(holds_a_secret, state.rglob("*.patch"))])
     if has_entries:
         return Purge(entries, files, reports, not_purged)
     return Purge(entries, files, [], [*not_purged, *(folder / PAGE for folder in reports)])

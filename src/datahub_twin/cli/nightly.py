@@ -73,7 +73,10 @@ def _render_night(console: Console, night: Night) -> None:
         took = "" if stage.status == "skipped" else span(stage.seconds)
         table.add_row(stage.name, stage.status, took, stage.detail, style=_STYLES[stage.status])
     console.print(table)
-    console.print("\nWhat changed" if night.changes else "\nNothing of note has changed.", style="bold")
+    if night.changes:
+        console.print("\nWhat changed", style="bold")
+    elif not night.failure:
+        console.print("\nNothing of note has changed.", style="bold")
     for change in night.changes:
         console.print(f"  {change.headline}" + (f": {listed(change.subjects)}" if change.subjects else ""))
     if night.digest != "not sent":

@@ -98,7 +98,7 @@ def _variables(text: str | None) -> dict[str, Any]:
 
     try:
         variables = yaml.safe_load(text or "{}")
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError):
         variables = None
     if not isinstance(variables, dict):
         raise InputError("--vars is not a YAML mapping.", "Write it like '{region: eu, days: 30}'.")

@@ -11,7 +11,7 @@ from datahub_twin.cli.drawing import indented_table
 from datahub_twin.cli.experiment_view import grade_cells
 from datahub_twin.evidence.coverage import Coverage
 from datahub_twin.evidence.emulation import Emulation
-from datahub_twin.evidence.records import Noticed
+from datahub_twin.evidence.records import Noticed, Status
 from datahub_twin.experiment.confirming import Confirmation, Held
 from datahub_twin.experiment.missing_edges import grouped
 from datahub_twin.experiment.scorecard import Scorecard
@@ -31,9 +31,8 @@ _HELD = {
 
 def show_sweep(console: Console, sweep: Sweep) -> None:
     card = sweep.scorecard
-    parts = [
-        f"{sweep.ran:,} experiments ran on {sweep.rows.words} in {sweep.seconds:.1f} s (rebuilt by {sweep.rebuild})"
-    ]
+    ran = counted(sweep.ran, "experiment")
+    parts = [f"{ran} ran on {sweep.rows.words} in {sweep.seconds:.1f} s (rebuilt by {sweep.rebuild})"]
     for count, words in (
         (sweep.reused, "reused from earlier evidence"),
         (card.statuses.get("not_applicable", 0), "of all could change nothing"),
@@ -117,7 +116,11 @@ def _show_confirmations(console: Console, confirmations: Sequence[Confirmation])
 def _show_noticed(console: Console, card: Scorecard) -> None:
     console.print("\nWould anything notice?", style="bold")
     if not (total := sum(card.noticed.values())):
-        console.print("  No fault did any damage.")
+        applied = card.statuses.get(Status.RAN, 0)
+        if applied:
+            console.print(f"  No damage was observed in {counted(applied, 'experiment')}.")
+        else:
+            console.print("  No fault was applied, so nothing is known.")
         return
     words = {"loud": "loud (a build fails)", "caught": "caught by a test", "silent": "silent"}
     unknown = card.noticed["unknown"]
@@ -140,13 +143,11 @@ def _show_few_nulls(console: Console, tried: Sequence[FewNulls]) -> None:
     passing = [each for each in tried if each.noticed in (Noticed.SILENT, Noticed.UNKNOWN)]
     rows = [(f"{each.asset}.{each.column}", "caught", str(each.noticed)) for each in passing]
     share = f"{tried[0].share:.0%}"
-    title = f"Of {counted(len(tried), 'null column')} that a test catches, not caught with {share} null"
+    columns = f"Of {counted(len(tried), 'null column')} that a test catches"
     if rows:
-        _section(console, title, rows, ("column", "all null", f"{share} null"))
+        _section(console, f"{columns}, not caught with {share} null", rows, ("column", "all null", f"{share} null"))
     else:
-        console.print(
-            f"\nWherever a test catches a whole null column, {share} of nulls does not pass unnoticed either."
-        )
+        console.print(f"\n{columns}, none did unnoticed damage with {share} null.")
 
 
 def _section(console: Console, title: str, rows: Sequence[Sequence[str]], headings: Sequence[str]) -> None:
