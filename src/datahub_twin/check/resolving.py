@@ -13,6 +13,7 @@ from sqlglot.schema import MappingSchema
 from sqlglot.tokenizer_core import Token, TokenType
 
 from datahub_twin.names import RelationName
+from datahub_twin.sql_parsing import parse_one
 
 Columns = Mapping[str, str]
 """A table's columns in their order, each with the name that it had before the change."""
@@ -46,7 +47,7 @@ def resolve(
     names: dict[RelationName, RelationName] = {}
     schema: dict[str, Any] = {}
     try:
-        tree = normalize_identifiers(sqlglot.parse_one(sql, dialect=dialect), dialect=dialect)
+        tree = normalize_identifiers(parse_one(sql, dialect), dialect=dialect)
         for table in tree.find_all(exp.Table):
             name = name_of(table.catalog, table.db, table.name)
             table.set("catalog", None)

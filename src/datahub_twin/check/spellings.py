@@ -11,6 +11,7 @@ from sqlglot.errors import ErrorLevel
 from sqlglot.tokenizer_core import Token, TokenType
 
 from datahub_twin.check.resolving import tokens_of
+from datahub_twin.sql_parsing import parse_all
 
 # sqlglot leaves these out when it writes SQL, or writes them another way.
 _OPTIONAL = {"::", "!=", "(", ")", "INNER", "OUTER", "ASC", "NULLS", "FIRST", "LAST", "NOW", "NOT"}
@@ -50,7 +51,7 @@ def unparsed_words(sql: str, dialect: str) -> Counter[str]:
 
 @lru_cache(maxsize=8)
 def _rewritten(sql: str, dialect: str) -> _Rewritten:
-    [tree, *others] = sqlglot.parse(sql, dialect=dialect)
+    [tree, *others] = parse_all(sql, dialect)
     written = tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE) if tree and not others else ""
     identifiers = tree.find_all(exp.Identifier) if tree else ()
     names = {each.name.lower() for each in identifiers if not each.quoted and not _is_qualified(each)}

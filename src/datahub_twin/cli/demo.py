@@ -12,6 +12,7 @@ from datahub_twin.cli.common import Invocation, command, console
 from datahub_twin.cli.output import tell
 from datahub_twin.cli.read import document as reading_document
 from datahub_twin.errors import InputError
+from datahub_twin.paths import with_home
 
 if TYPE_CHECKING:
     from datahub_twin.demo.tour import Tour
@@ -37,7 +38,7 @@ def demo(call: Invocation, name: str, folder: Path | None) -> None:
     from datahub_twin.demo.tour import fill_catalog, take_tour
 
     estate = load_estate(name)
-    folder = (folder or Path("twin-demo", estate.name)).expanduser()
+    folder = with_home(folder or Path("twin-demo", estate.name))
     if call.config_file not in (Path(CONFIG), folder / CONFIG):
         raise InputError("`twin demo` writes its own config file.", "Choose its folder with --dir.")
     activity = build_workspace(estate, folder)

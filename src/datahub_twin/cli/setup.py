@@ -11,6 +11,7 @@ import click
 from datahub_twin.cli.common import Invocation, command
 from datahub_twin.cli.options import split_words
 from datahub_twin.errors import InputError
+from datahub_twin.paths import with_home
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -90,7 +91,7 @@ def _ask(options: dict[str, Any]) -> None:
     options["catalog"] = options["catalog"] or click.prompt("DataHub's GMS URL, or local", default="local", err=True)
     has_project = options["dbt_project"] or options["manifest"]
     if not has_project and (folder := click.prompt("dbt project (empty for none)", default="", err=True)):
-        options["dbt_project"] = Path(folder).expanduser()
+        options["dbt_project"] = with_home(folder)
 
 
 def _variables(text: str | None) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo, model_validator
 
 from datahub_twin.config.warehouse import WarehouseConfig
+from datahub_twin.paths import path_from
 from datahub_twin.settings import LocalPath, Settings, as_list
 
 _Words = Annotated[tuple[str, ...], BeforeValidator(as_list)]
@@ -33,7 +34,7 @@ class SourceColumn(Settings):
 def _program_from_base(path: Path, info: ValidationInfo) -> Path:
     """Links are not followed: a virtual environment's Python is one, and would lose its packages."""
     base: Path = (info.context or {}).get("base", Path.cwd())
-    return (base / path.expanduser()).absolute()
+    return path_from(base, path).absolute()
 
 
 class FeastRepository(Settings):

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-import sqlglot
 from sqlglot import exp
 
 from datahub_twin.api.experimenter import open_experimenter
@@ -25,6 +24,7 @@ from datahub_twin.faults.base import Fault
 from datahub_twin.faults.kinds import parse_fault
 from datahub_twin.names import RelationName
 from datahub_twin.runners.registry import runner_class
+from datahub_twin.sql_parsing import parse_all
 
 SHOP = """
 create table orders(id int, cust int, amt decimal(10, 2), status text, note text);
@@ -38,7 +38,7 @@ def in_dialect(source: Source, script: str) -> list[str]:
     """Translate Postgres's SQL for the source, with every table in its schema."""
     dialect = runner_class(source.warehouse.get("type", "postgres")).dialect
     statements = []
-    for statement in filter(None, sqlglot.parse(script, dialect="postgres")):
+    for statement in filter(None, parse_all(script, "postgres")):
         for table in statement.find_all(exp.Table):
             table.set("db", exp.to_identifier(source.schema))
         statements.append(statement.sql(dialect))

@@ -6,12 +6,12 @@ Without `note`, `select * from orders` is sent as `select * from (select id, amt
 import re
 from collections.abc import Callable, Sequence
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from datahub_twin.names import RelationName, matching
 from datahub_twin.project.rendering import CannotRender, ColumnChange
+from datahub_twin.sql_parsing import parse_one
 
 Changes = Sequence[tuple[RelationName, ColumnChange]]
 ColumnsOf = Callable[[exp.Table], Sequence[str]]
@@ -26,7 +26,7 @@ def as_if_changed(sql: str, changes: Changes, dialect: str, columns_of: ColumnsO
     if not names_a_relation and not _SYSTEM.search(sql):
         return sql
     try:
-        query = sqlglot.parse_one(sql, read=dialect)
+        query = parse_one(sql, dialect)
     except SqlglotError:
         query = None
     if not isinstance(query, exp.Query):

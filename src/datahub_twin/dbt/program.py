@@ -9,6 +9,7 @@ from pathlib import Path
 
 from datahub_twin.dbt.messages import node_error, project_error
 from datahub_twin.errors import DbtError
+from datahub_twin.paths import with_home
 from datahub_twin.processes import python_command
 
 
@@ -60,6 +61,6 @@ class Program:
     def _executable(self) -> list[str]:
         if self.executable is None:
             return python_command("datahub_twin.dbt.quick_start")
-        if found := shutil.which(Path(self.executable).expanduser()):
+        if found := shutil.which(with_home(self.executable)):
             return [str(Path(found).absolute())]
         raise DbtError(f"dbt.executable: there is no program {self.executable}.", "Give its full path.")

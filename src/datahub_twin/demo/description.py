@@ -3,13 +3,13 @@
 from importlib import import_module
 from pathlib import Path
 
-import sqlglot
 from pydantic import Field
 from sqlglot import exp
 
 from datahub_twin.demo.generating import Rows
 from datahub_twin.errors import InputError, suggest
 from datahub_twin.settings import FormatVersion, Settings
+from datahub_twin.sql_parsing import parse_one
 from datahub_twin.yaml_files import load_document
 
 _HERE = Path(__file__).parent
@@ -120,7 +120,7 @@ class DemoEstate(Settings):
 
     def reads(self, query: str) -> list[str]:
         """The datasets that a query of the workload names."""
-        tables = sqlglot.parse_one(self.statement(query), dialect="postgres").find_all(exp.Table)
+        tables = parse_one(self.statement(query), "postgres").find_all(exp.Table)
         return sorted({f"{table.db}.{table.name}" for table in tables if table.db})
 
     def rows(self) -> Rows:

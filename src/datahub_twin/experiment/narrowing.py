@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import lru_cache
 
 from datahub_twin.experiment.control import Control, build_control
@@ -92,10 +91,16 @@ class Narrowing:
         shadow.commit()
         for key in () if self._is_proven else sorted(extent.sql.keys() - extent.keys, key=str):
             for sql in extent.sql[key]:
-                with suppress(StatementError):
-                    read = shadow.reads(sql)
-                    if isinstance(read, UnknownInputs) or not extent.below.isdisjoint(read):
-                        raise TooNarrow(f"{key} may read what changes")
+                if self._may_read_below(shadow, sql):
+                    raise TooNarrow(f"{key} may read what changes")
+
+    def _may_read_below(self, shadow: Shadow, sql: str) -> bool:
+        try:
+            read = shadow.reads(sql)
+        except StatementError:
+            # The shadow cannot say, so the text has to show it.
+            return bool(_COMPUTES_NAMES.search(sql)) or not self.extent.below.isdisjoint(self._reached_by(sql))
+        return isinstance(read, UnknownInputs) or not self.extent.below.isdisjoint(read)
 
     def _watch(self, statements: Sequence[str], model: RelationName | None) -> None:
         if model:

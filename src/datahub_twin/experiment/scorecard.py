@@ -20,6 +20,8 @@ from datahub_twin.evidence.records import (
 )
 from datahub_twin.experiment.generated import NOT_INDEPENDENT
 from datahub_twin.experiment.missing_edges import CatalogEdges, MissingEdge, MissingEdges
+from datahub_twin.faults.base import Effect
+from datahub_twin.faults.kinds import KINDS
 from datahub_twin.names import matching
 from datahub_twin.phrases import counted
 
@@ -157,7 +159,7 @@ class _ClaimedEdges:
         return tuple(false), tuple(unexercised)
 
 
-_VALUE_FAULTS = ("null_column", "scale_values", "unseen_value")
+_VALUE_FAULTS = [kind for kind, fault in KINDS.items() if fault.effect in (Effect.VALUES_NULLED, Effect.VALUES_CHANGED)]
 _WHY = {
     "not_applicable": "the column holds no value",
     "not_shown": "generated rows do not show it",

@@ -7,7 +7,6 @@ SQL between a withheld column and the victim is of the plain kinds that are list
 from collections.abc import Collection, Sequence
 from functools import cache
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
@@ -17,6 +16,7 @@ from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.faults.base import Fault
 from datahub_twin.names import RelationName
 from datahub_twin.rows.generator import Generated
+from datahub_twin.sql_parsing import parse_one
 
 _PLAIN = (
     *(exp.Select, exp.Union, exp.Subquery, exp.With, exp.CTE, exp.From, exp.Join, exp.Table, exp.TableAlias),
@@ -70,7 +70,7 @@ class ShownColumns:
 def is_plain(sql: str, dialect: str, columns: Collection[str]) -> bool:
     """Whether each value in a query can be followed by name. `columns` are those of its inputs, in folded case."""
     try:
-        tree = sqlglot.parse_one(sql, read=dialect)
+        tree = parse_one(sql, dialect)
     except (SqlglotError, RecursionError):
         return False
     names = {*columns, *(alias.alias.casefold() for alias in tree.find_all(exp.Alias)), "*"}

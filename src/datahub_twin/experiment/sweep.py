@@ -27,6 +27,7 @@ from datahub_twin.faults.base import Fault
 from datahub_twin.faults.stall import StallSource
 from datahub_twin.faults.values import NullColumn
 from datahub_twin.hashing import digest
+from datahub_twin.phrases import counted
 from datahub_twin.progress import slow_step
 
 log = logging.getLogger(__name__)
@@ -103,7 +104,8 @@ def run_sweep(
     prepared, run = experimenter.prepared, _SweepRun(experimenter, ledger, budget, progress, fresh=fresh)
     needed = run.lacking_evidence(faults)
     needed = budget.order(needed) if budget and needed else _by_column(needed)
-    log.info("Sweeping: %s experiments to run, %s reused from earlier evidence", len(needed), len(faults) - len(needed))
+    reused = len(faults) - len(needed)
+    log.info("Sweeping: %s to run, %s reused from earlier evidence", counted(len(needed), "experiment"), reused)
     with slow_step("Finding the columns that nothing reads"):
         work = grouped(prepared, run.jobs(needed))
     started = time.monotonic()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
@@ -12,6 +11,7 @@ from sqlglot.optimizer.scope import Scope, build_scope
 
 from datahub_twin.estate.ml_sources import Need
 from datahub_twin.ghosts.query_needs import QueryNeeds, unclear
+from datahub_twin.sql_parsing import parse_one
 
 
 class _Read(NamedTuple):
@@ -46,7 +46,7 @@ class FeastSource:
         self._scope: Scope | None = None
         name = exp.table_(table, quoted=True).sql(dialect) if table and quotes_table else table
         with suppress(SqlglotError):
-            tree = sqlglot.parse_one(f"select * from {name}" if name else query or "", dialect=dialect)
+            tree = parse_one(f"select * from {name}" if name else query or "", dialect)
             if isinstance(tree, exp.Query):
                 self._scope = _checked(build_scope(normalize_identifiers(tree.unnest(), dialect=dialect)))
         self._needs = QueryNeeds(self._scope, dialect, self._name) if self._scope else None

@@ -9,6 +9,7 @@ from sqlglot import exp
 from datahub_twin.config import Config
 from datahub_twin.errors import InputError
 from datahub_twin.estate.model import AssetKind, Estate
+from datahub_twin.sql_parsing import parse_one
 from datahub_twin.yaml_files import read_text
 
 
@@ -43,7 +44,7 @@ def catalog_queries(estate: Estate, dialect: str) -> list[Consumer]:
     consumers: dict[str, Consumer] = {}
     for query in estate.queries:
         try:
-            parsed = sqlglot.parse_one(query.sql, dialect=dialect)
+            parsed = parse_one(query.sql, dialect)
         except (sqlglot.errors.SqlglotError, RecursionError):
             parsed = exp.Select()
         if isinstance(parsed, exp.Query | exp.Pivot):

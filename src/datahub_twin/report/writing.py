@@ -18,6 +18,7 @@ from datahub_twin.evidence.records import Experiment, RowKind
 from datahub_twin.evidence.unread import stored_unread
 from datahub_twin.experiment.scorecard import scorecard
 from datahub_twin.ghosts.store import Store
+from datahub_twin.paths import with_home
 from datahub_twin.publish.identity import estate_id
 from datahub_twin.rank.model import Ranking
 from datahub_twin.report.content import Content
@@ -56,7 +57,7 @@ class Report:
 
 def report_folder(config: Config, root: Path, out: str | Path | None) -> Path:
     """`out`, else `report.dir`, else `twin-report` in the workspace's folder `root`."""
-    folder = Path(out or config.report.dir or root / "twin-report").expanduser().resolve()
+    folder = with_home(out or config.report.dir or root / "twin-report").resolve()
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and a report is a folder of several.", "Name a folder.")
     return folder

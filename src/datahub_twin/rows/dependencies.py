@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 
-import sqlglot
 from sqlglot import exp
 
 from datahub_twin.faults.values import NullColumn
@@ -14,6 +13,7 @@ from datahub_twin.rows.model import Slot, Sources
 from datahub_twin.rows.observer import Observer
 from datahub_twin.rows.readers import Readers
 from datahub_twin.rows.recipe import Recipe
+from datahub_twin.sql_parsing import parse_one
 
 _MOST_TRIES = 5
 
@@ -97,7 +97,7 @@ def _counts_of_ctes(statements: Sequence[str], dialect: str) -> Iterable[tuple[s
     """Each CTE's name, and a query of its rows."""
     for sql in statements:
         try:
-            ctes = sqlglot.parse_one(sql, read=dialect).args.get("with_")
+            ctes = parse_one(sql, dialect).args.get("with_")
             if not ctes:
                 continue
             for cte in ctes.expressions:

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from datahub_twin.errors import InputError
 from datahub_twin.runners.protocol import Relation
+from datahub_twin.sql_parsing import parse_all
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class TypeRules:
 def parsed_type(text: str, dialect: str, *, user_defined: bool = False) -> str | None:
     """Spell a type as sqlglot writes it in a dialect. A name that it does not know passes only if `user_defined`."""
     try:
-        statements = sqlglot.parse(f"select cast(null as {text}\n)", dialect=dialect)
+        statements = parse_all(f"select cast(null as {text}\n)", dialect)
     except sqlglot.errors.SqlglotError:
         return None
     cast = statements[0].find(exp.Cast) if len(statements) == 1 and statements[0] else None

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
@@ -17,6 +16,7 @@ from datahub_twin.project.methods import CannotReplay
 from datahub_twin.project.model import Compiled, Contents
 from datahub_twin.runners.emulation import Undecided, lookup
 from datahub_twin.runners.protocol import StatementError
+from datahub_twin.sql_parsing import parse_one
 
 FROZEN = "a macro wrote its SQL from the columns that its inputs had, and the manifest holds only that SQL"
 _THIS = re.compile(r"\{\{\s*this\s*\}\}")
@@ -109,7 +109,7 @@ def _first_snapshot(sql: str, config: Mapping[str, Any], dialect: str) -> str:
 def _for_a_full_build(sql: str, name: RelationName, dialect: str) -> str:
     """Leave out each filter that reads the model's own table, as `where ts > (select max(ts) from this)` does."""
     with suppress(SqlglotError):
-        query, is_changed = sqlglot.parse_one(sql, dialect), False
+        query, is_changed = parse_one(sql, dialect), False
         for table in list(query.find_all(exp.Table)):
             is_own = (table.db.lower(), table.name.lower()) == (name.schema.lower(), name.table.lower())
             if is_own and (where := table.find_ancestor(exp.Where)):

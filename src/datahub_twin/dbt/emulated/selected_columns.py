@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.annotate_types import annotate_types
@@ -13,12 +12,13 @@ from sqlglot.schema import MappingSchema
 from datahub_twin.names import RelationName
 from datahub_twin.runners.emulation import Columns
 from datahub_twin.runners.protocol import Relation
+from datahub_twin.sql_parsing import parse_one
 
 
 def selected_columns(sql: str, dialect: str, relations: Mapping[RelationName, Relation], own: str) -> Columns:
     """What a query selects, with an empty type where that is not known. Nothing unless all the names are known."""
     try:
-        query = sqlglot.parse_one(sql, dialect)
+        query = parse_one(sql, dialect)
     except (SqlglotError, RecursionError):
         return ()
     if not isinstance(query, exp.Query):

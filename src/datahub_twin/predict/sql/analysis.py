@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
@@ -17,6 +16,7 @@ from datahub_twin.predict.sql.rowsets import Rowset, Unsupported
 from datahub_twin.predict.sql.scopes import QueryScope, Statement
 from datahub_twin.predict.sql.shapes import Damage, Shape, entries, exits, rowset_of, shape_from
 from datahub_twin.predict.sql.syntax import mark_columns, require_understood
+from datahub_twin.sql_parsing import parse_all
 
 _DECIDES_THE_SQL = turn((*VALUES, Harm.RETYPED, *ROWS), *MEMBERS)
 # sqlglot fails with Python's own errors on a call that lacks an argument, and on some of BigQuery's dotted names.
@@ -41,7 +41,7 @@ def parse(texts: Sequence[str], dialect: str) -> tuple[exp.Expr, ...]:
     """The queries in some SQL. Raises `Unsupported` if any statement is something else."""
     queries = []
     try:
-        for tree in (tree for text in texts for tree in sqlglot.parse(text, read=dialect)):
+        for tree in (tree for text in texts for tree in parse_all(text, dialect)):
             if tree is None or isinstance(tree, exp.Set | exp.Semicolon):
                 continue
             body = tree.expression if isinstance(tree, exp.Create) else tree

@@ -8,7 +8,6 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
@@ -21,6 +20,7 @@ from datahub_twin.rows.learn.queries import query
 from datahub_twin.rows.learn.scopes import Rowset, Scope
 from datahub_twin.rows.learn.values import TRUE, Choice, Origin, Value, single
 from datahub_twin.rows.model import Reader, Slot, Sources
+from datahub_twin.sql_parsing import parse_all, parse_one
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class _Learner:
         results = []
         for text in statements:
             with _passing_over(reader.name):
-                trees = (tree for tree in sqlglot.parse(text, read=self._dialect) if isinstance(tree, exp.Query))
+                trees = (tree for tree in parse_all(text, self._dialect) if isinstance(tree, exp.Query))
                 for tree in islice(trees, 1):
                     results.append(query(tree, Scope(self.learnt, reader.name, table, query)))
         for answer in results[1:] if reader.relation else ():
@@ -134,7 +134,7 @@ class _Learner:
         """Of a column's name, or else of an expression."""
         rowset = self._rowsets[relation]
         scope = Scope(self.learnt, "", lambda _: Rowset(rest=Value()), query, sources=((relation.table, rowset),))
-        return rowset.column(text.casefold()) or evaluate(sqlglot.parse_one(text, read=self._dialect), scope)
+        return rowset.column(text.casefold()) or evaluate(parse_one(text, self._dialect), scope)
 
     def _require(self, relation: RelationName, condition: str) -> None:
         value = self._value(relation, condition)

@@ -11,6 +11,7 @@ from sqlglot import Dialect, exp
 from datahub_twin.runners.clock import Clock
 from datahub_twin.runners.protocol import Refused
 from datahub_twin.runners.splitting import split_statements, sqlglot_tokens
+from datahub_twin.sql_parsing import parse_one
 
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.MultitableInserts, exp.TruncateTable)
 # Its grammar is Spark's and more, such as `raw:owner.name`, which recent versions of Spark take too.
@@ -120,7 +121,7 @@ def quoted(parts: tuple[str, ...], dialect: str) -> str:
 @lru_cache(maxsize=256)
 def _parsed(text: str, dialect: str) -> exp.Expr:
     try:
-        return sqlglot.parse_one(text, dialect=_PARSED_AS.get(dialect, dialect))
+        return parse_one(text, _PARSED_AS.get(dialect, dialect))
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
         # sqlglot's own message quotes the SQL, into which dbt may have put values from rows.
         spot = next(iter(getattr(error, "errors", ())), None)

@@ -8,9 +8,9 @@ from typing import Any
 
 from datahub_twin.config import WarehouseConfig
 from datahub_twin.errors import DbtError, InputError
+from datahub_twin.paths import path_from
 from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.source import database_name, is_database, is_local, path_of
-from datahub_twin.runners.paths import path_from
 from datahub_twin.runners.protocol import Gap, ProjectDatabases
 
 _ALIASED = re.compile(r"(\w+)\s*=\s*(.*)")

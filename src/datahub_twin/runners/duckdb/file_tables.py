@@ -14,6 +14,7 @@ import duckdb
 from datahub_twin.column_types import family_of
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.names import RelationName
+from datahub_twin.paths import path_from
 from datahub_twin.runners.duckdb.databases import Databases
 from datahub_twin.runners.duckdb.failures import scrub
 from datahub_twin.runners.duckdb.inputs import InputFinder
@@ -22,7 +23,6 @@ from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.tables import Table
 from datahub_twin.runners.duckdb.text import literal, quoted, split
 from datahub_twin.runners.file_sources import paths_in, with_tables
-from datahub_twin.runners.paths import path_from
 from datahub_twin.runners.protocol import UnknownInputs
 
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import duckdb
 
 from datahub_twin.errors import InputError, WarehouseError
-from datahub_twin.runners.paths import path_from
+from datahub_twin.paths import path_from
 
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _URL = "duckdb://"

@@ -12,6 +12,7 @@ from sqlglot import exp
 from datahub_twin.runners.duckdb.system_catalog import SystemCatalog
 from datahub_twin.runners.duckdb.text import literal
 from datahub_twin.runners.protocol import StatementError
+from datahub_twin.sql_parsing import parse_one
 
 Tree = dict[str, Any]
 TableName = tuple[str, str, str]
@@ -46,7 +47,7 @@ def _mentions(catalog: SystemCatalog, query: str, ctes: frozenset[str]) -> list[
         return list(_walk(tree, ctes))
     # DuckDB gives no tree for a PIVOT that finds its own columns.
     try:
-        parsed = sqlglot.parse_one(query, dialect="duckdb")
+        parsed = parse_one(query, "duckdb")
     except sqlglot.errors.SqlglotError:
         return None
     ctes |= {cte.alias.lower() for cte in parsed.find_all(exp.CTE)}

@@ -1,11 +1,11 @@
 """The views that only the catalog knows."""
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from datahub_twin.names import RelationName
 from datahub_twin.runners.emulated.dialects import Dialect
+from datahub_twin.sql_parsing import parse_one
 
 
 def view_query(name: RelationName, text: str, dialect: Dialect, own: str) -> tuple[str, frozenset[RelationName]]:
@@ -14,7 +14,7 @@ def view_query(name: RelationName, text: str, dialect: Dialect, own: str) -> tup
     A text that cannot be read stays as it is, and building it says why.
     """
     try:
-        tree = sqlglot.parse_one(text, dialect.sqlglot)
+        tree = parse_one(text, dialect.sqlglot)
     except SqlglotError:
         return text, frozenset()
     query = tree.expression if isinstance(tree, exp.Create) else tree

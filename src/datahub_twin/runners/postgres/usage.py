@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-import sqlglot
 from psycopg import sql
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -14,6 +13,7 @@ from datahub_twin.names import RelationName
 from datahub_twin.runners.postgres.connection import Connection
 from datahub_twin.runners.postgres.system_catalog import NOT_FROM_EXTENSION, USER_SCHEMA, names_of
 from datahub_twin.runners.profiling import PROFILE_MARK
+from datahub_twin.sql_parsing import parse_one
 
 _EXTENSION = """
 select n.nspname, pg_has_role('pg_read_all_stats', 'usage')
@@ -67,7 +67,7 @@ def _spellings(connection: Connection) -> dict[tuple[str, str], RelationName]:
 
 def _tables_read(text: str) -> set[tuple[str, str]]:
     try:
-        statement = sqlglot.parse_one(text, dialect="postgres")
+        statement = parse_one(text, "postgres")
         if not isinstance(statement, exp.Query) or statement.find(exp.Into):
             return set()
         scopes = traverse_scope(normalize_identifiers(statement, dialect="postgres"))

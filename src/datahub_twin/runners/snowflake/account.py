@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization
 
 from datahub_twin.config import WarehouseConfig
 from datahub_twin.errors import InputError, suggest
-from datahub_twin.runners.paths import path_from
+from datahub_twin.paths import path_from
 from datahub_twin.runners.snowflake.text import stored
 from datahub_twin.settings import parse_duration
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from datahub_twin.config import WarehouseConfig
 from datahub_twin.errors import InputError, suggest
-from datahub_twin.runners.paths import path_from
+from datahub_twin.paths import path_from
 
 _FORMS = "Write sc://HOST:PORT for Spark Connect, or spark+local://FOLDER for a session in Twin's own process."
 _SERVER = re.compile(r"(?P<host>[\w.-]+|\[[\da-fA-F:]+\])(?P<port>:\d{1,5})?/?(?P<rest>(?:;\w[\w-]*=[^;]*)*)")

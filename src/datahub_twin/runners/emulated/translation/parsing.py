@@ -13,6 +13,7 @@ from datahub_twin.runners.emulated.dialects import Dialect
 from datahub_twin.runners.emulated.translation.functions import FUNCTIONS
 from datahub_twin.runners.emulated.translation.results import Untranslatable
 from datahub_twin.runners.emulated.translation.table_functions import TABLE_FUNCTIONS
+from datahub_twin.sql_parsing import only_parse_errors
 
 # sqlglot reorders, wraps and drops the arguments of the functions that it knows. It does not know a marked name.
 _MARK = "twin\0"
@@ -26,9 +27,11 @@ def statement(sql: str, dialect: Dialect) -> tuple[exp.Expr, frozenset[str]]:
     reader = sqlglot.Dialect.get_or_raise(dialect.sqlglot)
     try:
         tokens = _marked(reader.tokenize(sql), dialect)
-        trees = [tree for tree in reader.parser().parse(tokens, sql) if tree and not isinstance(tree, exp.Semicolon)]
+        with only_parse_errors():
+            parsed = reader.parser().parse(tokens, sql)
     except SqlglotError as error:
         raise Untranslatable(_unreadable(error)) from None
+    trees = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
     if len(trees) != 1:
         raise Untranslatable("a script of several statements" if trees else "an empty statement")
     kept = set()
@@ -83,4 +86,8 @@ def _unreadable(error: SqlglotError) -> str:
     if isinstance(error, ParseError) and error.errors:
         first = error.errors[0]
         return f"the syntax at `{first['highlight']}` in line {first['line']}"
-    return "a statement with an unclosed quote or comment"
+    return (
+        "a statement that does not parse"
+        if isinstance(error, ParseError)
+        else "a statement with an unclosed quote or comment"
+    )

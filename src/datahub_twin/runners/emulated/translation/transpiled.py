@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 from sqlglot.optimizer.annotate_types import annotate_types
 
+from datahub_twin.runners.emulated.dialects import REDSHIFT
 from datahub_twin.runners.emulated.translation.coercion import note_uncertain, wanted
 from datahub_twin.runners.emulated.translation.results import Untranslatable
 from datahub_twin.runners.emulated.translation.scopes import Scope
@@ -37,6 +38,8 @@ _SIGNATURES: dict[type[exp.Expr], str] = {
 def transpiled(node: exp.Expr, scope: Scope) -> Value:
     if not isinstance(node, exp.Func) and type(node) not in _SIGNATURES:
         raise Untranslatable(f"the expression {node.key.upper()}")
+    if isinstance(node, exp.Substring) and scope.dialect is REDSHIFT and node.args.get("start"):
+        return scope.value(exp.Anonymous(this="substr", expressions=[each.copy() for each in node.iter_expressions()]))
     name = node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
     shell, values = _hollowed(node, scope, name)
     variable = [value for value in values if not value.is_constant]

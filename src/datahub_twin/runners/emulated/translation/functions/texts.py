@@ -26,10 +26,18 @@ _sql(EVERY, "replace", "text text text=''", "replace({0}, {1}, {2})")
 _sql(EVERY, "translate", "text text text", "translate({0}, {1}, {2})")
 _sql("snowflake bigquery redshift", "reverse", "text", "reverse({0})")
 _sql(
-    EVERY,
+    "snowflake bigquery databricks",
     "substr",
     "text integer integer=2147483647",
     "substr({0}, case {1} when 0 then 1 else {1} end, case when {2} < 0 then 0 else {2} end)",
+)
+# Places before the first character count toward the length.
+_sql(
+    "redshift",
+    "substr",
+    "text integer integer=2147483647",
+    "substr({0}, case when {1} < 1 then 1 else {1} end,"
+    " case when {2} + least({1} - 1, 0) < 0 then 0 else {2} + least({1} - 1, 0) end)",
 )
 _sql(EVERY, "startswith starts_with", "text text", "starts_with({0}, {1})")
 _sql(EVERY, "endswith ends_with", "text text", "ends_with({0}, {1})")
