@@ -31,7 +31,7 @@ class Applier:
         if not isinstance(change, Replace):
             self._retired.retire(name)
             return
-        relation = Relation(name, RelationKind.TABLE, self._catalog.columns()[name])
+        relation = Relation(name, RelationKind.TABLE, self._catalog.columns_now(name))
         if change.drop and len(relation.columns) == 1:
             raise NotApplicable("DuckDB has no tables without columns")
         for new_type, create in self._deliveries(relation, change):

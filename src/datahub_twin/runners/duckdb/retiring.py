@@ -1,22 +1,34 @@
 """Setting relations aside and putting them back. DuckDB cannot move one to another schema, so it is renamed."""
 
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import count
+
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
 from datahub_twin.runners.duckdb.session import Session
 from datahub_twin.runners.duckdb.system_catalog import RELATIONS, RETIRED, STORED, SystemCatalog
 from datahub_twin.runners.duckdb.text import literal, quoted
+from datahub_twin.runners.protocol import StatementError
 
 
 class RetiredRelations:
     """All that it knows is in the databases, so a rollback takes it back too."""
 
-    def __init__(self, session: Session, catalog: SystemCatalog) -> None:
-        self._session, self._catalog = session, catalog
+    def __init__(self, session: Session, catalog: SystemCatalog, *, has_plain_tables: bool = False) -> None:
+        """With `has_plain_tables`, views and indexes are so rare that it pays to look for them only after a refusal."""
+        self._session, self._catalog, self._has_plain_tables = session, catalog, has_plain_tables
+        self._numbers = count()
 
     def retire(self, name: RelationName) -> None:
-        kind, retired = self._look_up(name)
+        retired = f"{_prefix(name)}{next(self._numbers):012}"
+        if self._has_plain_tables:
+            with suppress(StatementError):
+                self._session.run(f"alter table {self._catalog.path(name)} rename to {quoted(retired)}")
+                return
+        kind, _ = self._look_up(name)
         if kind:
-            self._rename(kind, name, f"{_prefix(name)}{len(retired):06}")
+            self._rename(kind, name, retired)
 
     def restore(self, name: RelationName) -> None:
         kind, retired = self._look_up(name)
@@ -28,6 +40,19 @@ class RetiredRelations:
                 self._drop_dependents(name)
                 self._session.run(f"drop {kind} {self._catalog.path(name)}")
             self._rename(last_kind, name._replace(table=last_table), name.table)
+
+    def restore_first(self, names: Collection[RelationName]) -> None:
+        """Give each name what was first retired under it, and drop the plain tables that have had the name since."""
+        listed = f"select table_name, if(sql is null, 'table', 'view') from {RELATIONS}"
+        retired = dict(self._session.rows(f"{listed} where starts_with(table_name, '{RETIRED}')"))
+        with self._session.savepoint():
+            for name in names:
+                prefix = _prefix(name)
+                first, *later = sorted(table for table in retired if table.startswith(prefix))
+                for table in (name.table, *later):
+                    self._session.run(f"drop table if exists {self._catalog.path(name._replace(table=table))}")
+                path = self._catalog.path(name._replace(table=first))
+                self._session.run(f"alter {retired[first]} {path} rename to {quoted(name.table)}")
 
     def purge(self) -> None:
         for *path, sql in self._session.rows(f"from {RELATIONS} where starts_with(table_name, '{RETIRED}')"):

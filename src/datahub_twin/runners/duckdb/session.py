@@ -1,7 +1,6 @@
 """A locked connection, with the savepoints and time limits that DuckDB lacks."""
 
 import math
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -9,7 +8,9 @@ from typing import Any
 import duckdb
 
 from datahub_twin.errors import WarehouseError
+from datahub_twin.hashing import digest
 from datahub_twin.runners.duckdb.databases import Databases
+from datahub_twin.runners.duckdb.deadlines import Deadline
 from datahub_twin.runners.duckdb.failures import SecondDatabase, translated
 from datahub_twin.runners.duckdb.files import Files
 from datahub_twin.runners.duckdb.python_process import PythonProcess
@@ -21,6 +22,7 @@ from datahub_twin.runners.savepoints import Mark
 _KINDS = duckdb.StatementType
 _ANSWERING = (_KINDS.SELECT, _KINDS.CALL, _KINDS.PRAGMA, _KINDS.EXPLAIN)
 _NEXT_TRANSACTION = "commit; begin"
+_MOST_KINDS_KEPT = 20_000
 
 
 class Session:
@@ -47,7 +49,9 @@ class Session:
         self._backup: Databases | None = None
         self._depth = 0
         self._time_limit = math.inf
+        self._deadline = Deadline(self._cancel)
         self._interrupted = False
+        self._kinds: dict[str, duckdb.StatementType] = {}
 
     def close(self) -> None:
         if self._open:
@@ -90,11 +94,17 @@ class Session:
 
     def kind_of(self, statement: str) -> duckdb.StatementType:
         """A `PIVOT` is several statements to DuckDB. The last counts, apart from those that make them one."""
-        try:
-            kinds = [part.type for part in self._connection.extract_statements(statement)]
-        except duckdb.Error as error:
-            raise translated(error) from None
-        return next((kind for kind in reversed(kinds) if kind not in (_KINDS.SET, _KINDS.TRANSACTION)), kinds[-1])
+        key = digest(statement)
+        if key not in self._kinds:
+            try:
+                kinds = [part.type for part in self._connection.extract_statements(statement)]
+            except duckdb.Error as error:
+                raise translated(error) from None
+            if len(self._kinds) > _MOST_KINDS_KEPT:
+                self._kinds.clear()
+            counting = (kind for kind in reversed(kinds) if kind not in (_KINDS.SET, _KINDS.TRANSACTION))
+            self._kinds[key] = next(counting, kinds[-1])
+        return self._kinds[key]
 
     def run(self, statement: str, seconds: float | None = None, most_rows: int | None = None) -> Answer:
         """Run one statement, which changes nothing if it fails."""
@@ -201,12 +211,10 @@ class Session:
 
     def _send(self, statement: str, seconds: float | None = None, most_rows: int | None = None) -> Answer:
         connection, limit = self._connection, seconds or self._seconds
-        timer = threading.Timer(limit, self._cancel)
-        timer.daemon = True
-        timer.start()
         try:
-            connection.execute(statement)
-            rows = connection.fetchall() if most_rows is None else connection.fetchmany(most_rows)
+            with self._deadline.after(limit):
+                connection.execute(statement)
+                rows = connection.fetchall() if most_rows is None else connection.fetchmany(most_rows)
             description = tuple((name, str(kind), *rest) for name, kind, *rest in connection.description or ())
         except duckdb.Error as error:
             # While rows are being fetched, an interruption comes wrapped in another error.
@@ -218,8 +226,6 @@ class Session:
         except RuntimeError as error:
             # It is how DuckDB passes on what a signal's handler raised, such as Ctrl-C's.
             raise (error.__cause__ or error) from None
-        finally:
-            timer.cancel()
         return Answer(description, rows, "OK")
 
     def _cancel(self) -> None:

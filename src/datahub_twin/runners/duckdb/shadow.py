@@ -57,16 +57,18 @@ class DuckdbShadow:
         dbt_target: str | None,
         tables: Mapping[RelationName, Table],
         on_connect: Callable[[duckdb.DuckDBPyConnection], None] = lambda _: None,
+        *,
+        has_plain_tables: bool = False,
     ) -> None:
         """`dbt_target` is the attached database in which dbt's profile builds, if it names one."""
-        self._on_connect = on_connect
+        self._on_connect, self._has_plain_tables = on_connect, has_plain_tables
         self.gaps, self._tables, self._file_tables = gaps, tables, files.tables
         self._loaders: dict[RelationName, TableLoader] = {}
         self._databases, self._limits, self._dbt_target = databases, limits, dbt_target
         self._control = databases.within(databases.own.with_name(f"control-of-{databases.own.name}"))
         self._session = Session(self._connect, databases, files, limits.statement_timeout)
         self._catalog = SystemCatalog(self._session.rows, databases.own_name)
-        self._retired = RetiredRelations(self._session, self._catalog)
+        self._retired = RetiredRelations(self._session, self._catalog, has_plain_tables=has_plain_tables)
         self._applier = Applier(self._session, self._catalog, self._retired)
         self._finder: InputFinder | None = None
 
@@ -189,6 +191,12 @@ class DuckdbShadow:
             self._session.files.reset()
             self._session.has_written = False
 
+    def reset_retired(self, names: Collection[RelationName]) -> None:
+        """A quicker `reset`, for a caller who has written nothing but plain tables in the place of these."""
+        if names:
+            self._retired.restore_first(names)
+        self._finder, self._session.has_written = None, False
+
     def interrupt(self) -> None:
         self._session.interrupt()
 
@@ -229,7 +237,14 @@ class DuckdbShadow:
                 self._control.copy_to(copy)
                 files = self._session.files.for_clone()
                 clone = DuckdbShadow(
-                    copy, files, self._limits, self.gaps, self._dbt_target, self._tables, self._on_connect
+                    copy,
+                    files,
+                    self._limits,
+                    self.gaps,
+                    self._dbt_target,
+                    self._tables,
+                    self._on_connect,
+                    has_plain_tables=self._has_plain_tables,
                 )
                 clone._session.settings = dict(self._session.settings)
                 clones.append(stack.enter_context(closing(clone)))

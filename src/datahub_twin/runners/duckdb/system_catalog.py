@@ -76,9 +76,13 @@ class SystemCatalog:
         columns = self.columns()
         for name in (name for name, query in self.definitions().items() if query):
             with suppress(duckdb.Error):
-                found = self.rows(f"describe select * from {self.path(name)}")
-                columns[name] = tuple(TableColumn(column, kind, family_of(kind)) for column, kind, *_ in found)
+                columns[name] = self.columns_now(name)
         return columns
+
+    def columns_now(self, name: RelationName) -> tuple[TableColumn, ...]:
+        """As a query of the relation gives them. They do not say which are keys."""
+        found = self.rows(f"describe select * from {self.path(name)}")
+        return tuple(TableColumn(column, kind, family_of(kind)) for column, kind, *_ in found)
 
     def macro_queries(self) -> dict[str, list[tuple[list[str], str]]]:
         """By a macro's name, the parameters and the body of each of its forms. The body is written as a query."""

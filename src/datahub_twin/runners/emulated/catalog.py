@@ -9,10 +9,11 @@ from datahub_twin.names import RelationName
 from datahub_twin.runners.duckdb.shadow import DuckdbShadow
 from datahub_twin.runners.duckdb.system_catalog import RELATIONS, RETIRED
 from datahub_twin.runners.emulated.dialects import Dialect
+from datahub_twin.runners.emulated.differences import Differences
 from datahub_twin.runners.emulated.places import Places
 from datahub_twin.runners.emulated.translation import Untranslatable, duckdb_type, native_type
 from datahub_twin.runners.emulation import Columns
-from datahub_twin.runners.protocol import Answer, RelationKind, StatementError
+from datahub_twin.runners.protocol import TIMED_OUT, Answer, RelationKind, StatementError
 
 _ALL = 10**9
 
@@ -25,7 +26,7 @@ def held_type(dialect: Dialect, native: str) -> str:
 
 
 class EmulatedCatalog:
-    """It keeps what it has read until `forget`."""
+    """It keeps what it has read, so it has to be told of each change."""
 
     def __init__(
         self,
@@ -37,11 +38,33 @@ class EmulatedCatalog:
     ) -> None:
         self._engine, self._dialect, self._places, self._declared = engine, dialect, places, declared
         self._made_as = made_as
-        self._columns: dict[RelationName, Columns | None] = {}
+        self._in_control: dict[RelationName, Columns | None] = {}
         self._kinds: dict[RelationName, RelationKind] | None = None
+        self.differences = Differences()
 
-    def forget(self) -> None:
-        self._columns, self._kinds = {}, None
+    def retired(self, name: RelationName, count: int = 1) -> None:
+        """A relation was retired, or with -1 restored."""
+        self.differences.retired[self._key(name)] += count
+        self.differences.spelt.setdefault(self._key(name), self._places.held(name))
+        self._forget(name)
+
+    def count_retired(self, name: RelationName) -> int:
+        return self.differences.retired[self._key(name)]
+
+    def replaced(self, name: RelationName) -> None:
+        """A table was made anew, or its columns or rows were changed."""
+        self.differences.has_others |= not self.count_retired(name)
+        self._forget(name)
+
+    def anything_changed(self) -> None:
+        self.differences.has_others, self.differences.columns, self._kinds = True, {}, None
+
+    def taken_back(self, to: Differences) -> None:
+        self.differences, self._kinds = to, None
+
+    def kept_as_control(self) -> None:
+        self._in_control = {}
+        self.taken_back(Differences())
 
     def kinds(self) -> Mapping[RelationName, RelationKind]:
         """Every relation."""
@@ -59,13 +82,17 @@ class EmulatedCatalog:
         if len(parts) not in (2, 3):
             return None
         name = RelationName.from_path(parts)
-        if name not in self._columns:
+        key = self._key(name)
+        known = self._in_control if self.differences.is_the_controls(key) else self.differences.columns
+        if key not in known:
             try:
                 description = self._engine.fetch(f"from {self._places.path(name)} limit 0", 0).description or ()
-                self._columns[name] = tuple((column, kind) for column, kind, *_ in description)
-            except StatementError:
-                self._columns[name] = None
-        return self._columns[name]
+                known[key] = tuple((column, kind) for column, kind, *_ in description)
+            except StatementError as error:
+                if error.sqlstate == TIMED_OUT:
+                    raise
+                known[key] = None
+        return known[key]
 
     def columns(self, name: RelationName) -> tuple[TableColumn, ...]:
         """A column keeps the type that it was declared with, such as `VARCHAR(20)`, until a fault changes it."""
@@ -87,6 +114,14 @@ class EmulatedCatalog:
             return listing(sorted({(each.schema, "schema") for each in found}))
         rows = [(each.table, kind.value) for each, kind in found.items() if _alike(each.schema, schema)]
         return listing([row for row in rows if subject == "relations" or _alike(row[0], table)])
+
+    def _forget(self, name: RelationName) -> None:
+        self.differences.columns.pop(self._key(name), None)
+        self._kinds = None
+
+    def _key(self, name: RelationName) -> RelationName:
+        held = self._places.held(name)
+        return RelationName(held.schema.lower(), held.table.lower())
 
 
 def listing(rows: Sequence[tuple[str, str]]) -> Answer:

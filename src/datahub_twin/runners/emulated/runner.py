@@ -105,7 +105,10 @@ class EmulatedRunner:
         with scratch_folder("emulated") as folder:
             files = Files(folder.resolve() / "files", FileTables(()), 0, may_copy=False)
             databases = Databases(folder / f"{DATABASE}.duckdb")
-            with closing(DuckdbShadow(databases, files, self._limits, (), None, shared.tables, prepare)) as engine:
+            engine = DuckdbShadow(
+                databases, files, self._limits, (), None, shared.tables, prepare, has_plain_tables=True
+            )
+            with closing(engine):
                 shadow = EmulatedShadow(engine, shared)
                 with shadow.savepoint():
                     for name, definition in definitions.relations.items():

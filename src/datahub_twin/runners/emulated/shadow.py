@@ -13,6 +13,7 @@ from datahub_twin.faults.changes import Change, Replace
 from datahub_twin.names import RelationName
 from datahub_twin.runners.duckdb.delivery import TYPES
 from datahub_twin.runners.duckdb.shadow import DuckdbShadow
+from datahub_twin.runners.emulated.differences import Differences
 from datahub_twin.runners.emulated.shared import Shared
 from datahub_twin.runners.emulated.statements import Statements, doubting_duckdb
 from datahub_twin.runners.emulated.translation import MissingRelation, Untranslatable, duckdb_type
@@ -72,7 +73,8 @@ class EmulatedShadow:
     def apply(self, name: RelationName, change: Change, builder: str | None) -> list[str]:
         before = dict(self._catalog.held_columns(name) or ())
         remarks = self._engine.apply(self._held(name), self._for_duckdb(name, change), builder)
-        self._catalog.forget()
+        if before:
+            self._catalog.retired(name)
         after = self._catalog.held_columns(name) or ()
         self.sql.is_retyped |= any(before.get(column, kind) != kind for column, kind in after)
         return remarks
@@ -84,12 +86,14 @@ class EmulatedShadow:
         self.sql.create(view.name, view.definition or "", RelationKind.VIEW)
 
     def retire(self, name: RelationName) -> None:
-        self._catalog.forget()
-        self._engine.retire(self._held(name))
+        if self._catalog.held_columns(name) is not None:
+            self._engine.retire(self._held(name))
+            self._catalog.retired(name)
 
     def restore(self, name: RelationName) -> None:
-        self._catalog.forget()
-        self._engine.restore(self._held(name))
+        if self._catalog.count_retired(name):
+            self._engine.restore(self._held(name))
+            self._catalog.retired(name, -1)
 
     def summarise(self, name: RelationName, ignore: Collection[str] = ()) -> Summary:
         return self._engine.summarise(self._held(name), ignore)
@@ -125,11 +129,15 @@ class EmulatedShadow:
 
     def keep_as_control(self, *, will_commit: bool) -> None:
         self._engine.keep_as_control(will_commit=will_commit)
+        self._catalog.kept_as_control()
 
     def reset(self) -> None:
-        self._catalog.forget()
-        self.sql.is_retyped = False
-        self._engine.reset()
+        differences, self.sql.is_retyped = self._catalog.differences, False
+        if differences.has_others:
+            self._engine.reset()
+        else:
+            self._engine.reset_retired([differences.spelt[key] for key, count in differences.retired.items() if count])
+        self._catalog.taken_back(Differences())
 
     def interrupt(self) -> None:
         self._engine.interrupt()
@@ -145,6 +153,7 @@ class EmulatedShadow:
 
     @contextmanager
     def savepoint(self) -> Iterator[Savepoint]:
+        before = self._catalog.differences.copy()
         with self._engine.savepoint() as mark:
             try:
                 yield mark
@@ -153,7 +162,7 @@ class EmulatedShadow:
                 raise
             finally:
                 if mark.undone:
-                    self._catalog.forget()
+                    self._catalog.taken_back(before)
 
     def execute(self, sql: str, role: str | None) -> Answer:
         return self.sql.execute(sql)
@@ -185,6 +194,7 @@ class EmulatedShadow:
         return self._engine.rules(self._held(name))
 
     def load(self, name: RelationName, rows: Sequence[Row]) -> int:
+        self._catalog.replaced(name)
         return self._engine.load(self._held(name), rows)
 
     def fetch(self, sql: str, limit: int) -> Answer:

@@ -60,20 +60,20 @@ class Statements:
             with doubting_duckdb():
                 answer = self._engine.execute(self.translated(statement), None)
             if answer.description is None:
-                self.catalog.forget()
+                self.catalog.anything_changed()
         return answer
 
     def create(self, name: RelationName, query: str, kind: RelationKind) -> None:
         """A view is held as a table too. Each is rebuilt in order anyway, and DuckDB would plan it for every reader."""
         translated = self.translated(query, name)
         with doubting_duckdb():
-            self._change(self._places.add(name), f"create or replace table {self._places.path(name)} as {translated}")
+            self._make(name, f"as {translated}")
         self._shared.kinds[name] = kind
 
     def create_table(self, name: RelationName, columns: Columns) -> None:
         """Make an empty table that can take generated rows."""
         parts = ", ".join(f"{quoted(column)} {held_type(self._shared.dialect, kind)}" for column, kind in columns)
-        self._change(self._places.add(name), f"create or replace table {self._places.path(name)} ({parts})")
+        self._make(name, f"({parts})")
         self._declare(name, columns)
         self._shared.kinds[name] = RelationKind.TABLE
 
@@ -87,7 +87,7 @@ class Statements:
         elif lacking := tuple((column, kind) for column, kind in columns if column.lower() not in present):
             for column, kind in lacking:
                 held = held_type(self._shared.dialect, kind)
-                self._change(f"alter table {self._places.path(name)} add column {quoted(column)} {held}")
+                self._change(name, f"alter table {self._places.path(name)} add column {quoted(column)} {held}")
             self._declare(name, tuple((dict(self._shared.declared.get(name, ())) | dict(lacking)).items()))
 
     def insert_texts(self, name: RelationName, rows: Sequence[Sequence[str | None]]) -> list[str]:
@@ -95,7 +95,7 @@ class Statements:
         columns = self._shared.tables[self._places.held(name)].columns
         texts = f"(select unnest(cast({literal(json.dumps(rows, ensure_ascii=False))}::json as varchar[][])) as r)"
         values = [f"try_cast(r[{place}] as {kind})" for place, (_, kind, _) in enumerate(columns, 1)]
-        self._change(f"insert into {self._places.path(name)} select {', '.join(values)} from {texts}")
+        self._change(name, f"insert into {self._places.path(name)} select {', '.join(values)} from {texts}")
         losses = (f"count(r[{place}]) > count({value})" for place, value in enumerate(values, 1))
         [lost] = self._engine.fetch(f"select {', '.join(losses)} from {texts}", 1).rows
         return [column for (column, *_), is_lost in zip(columns, lost, strict=True) if is_lost]
@@ -105,10 +105,15 @@ class Statements:
         self._shared.declared[name] = columns
         self._shared.tables[self._places.held(name)] = Table(columns=held)
 
-    def _change(self, *statements: str) -> None:
-        self.catalog.forget()
-        for statement in statements:
-            self._engine.execute(statement, None)
+    def _make(self, name: RelationName, definition: str) -> None:
+        make_schema = self._places.add(name)
+        if not self.catalog.count_retired(name):
+            self._change(name, make_schema)
+        self._change(name, f"create or replace table {self._places.path(name)} {definition}")
+
+    def _change(self, name: RelationName, statement: str) -> None:
+        self.catalog.replaced(name)
+        self._engine.execute(statement, None)
 
     def _result_columns(self, query: str) -> Answer:
         description = self._engine.fetch(f"from ({self.translated(query)}) limit 0", 0).description or ()
