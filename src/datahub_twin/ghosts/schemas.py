@@ -12,7 +12,7 @@ from datahub_twin.estate.ml_tables import Table
 from datahub_twin.ghosts.catalog import CatalogTables
 from datahub_twin.ghosts.renames import Columns
 from datahub_twin.names import RelationName
-from datahub_twin.runners.protocol import InventoriesFiles, Inventory, Runner, SeveralDatabases
+from datahub_twin.runners.protocol import ChecksViews, InventoriesFiles, Inventory, Runner, SeveralDatabases
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +78,7 @@ class _Database:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self.outage = ""
+        self._broken: dict[RelationName, str | None] = {}
 
     @property
     def name(self) -> str | None:
@@ -100,13 +101,21 @@ class _Database:
         if not found:
             hidden = f"The warehouse does not show {table.name}: it is gone, or Twin's role may not see it."
             return Absent() if self._inventory.complete else Unknown(hidden)
-        if why := self._inventory.unreadable.get(found[0]):
+        if why := self._inventory.unreadable.get(found[0]) or self._why_broken(found[0]):
             return Unknown(f"Twin cannot read the columns of {table.name}: {why}.")
         columns = {column.name: column.type for column in self._inventory.columns[found[0]]}
         denied = self._inventory.denied.get(found[0], frozenset())
         if denied and denied >= columns.keys():
             return Unknown(f"Permission denied: Twin's role may not read {table.name}.")
         return Present(columns, denied)
+
+    def _why_broken(self, name: RelationName) -> str | None:
+        if name not in self._broken and isinstance(self._runner, ChecksViews):
+            try:
+                self._broken[name] = self._runner.why_broken(name)
+            except WarehouseError as error:
+                self._broken[name] = self.outage = error.cause
+        return self._broken.get(name)
 
     @cached_property
     def _inventory(self) -> Inventory | None:

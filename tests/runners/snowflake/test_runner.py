@@ -2,6 +2,7 @@
 
 import json
 import time
+from types import SimpleNamespace
 
 import jwt
 import pytest
@@ -10,6 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from datahub_twin.conformance.harness import open_harness
 from datahub_twin.errors import InputError, WarehouseError
+from datahub_twin.estate.scope import Place
+from datahub_twin.ghosts.schemas import Present, WarehouseSchemas
 from datahub_twin.names import RelationName
 from datahub_twin.runners.beside.marker import Marker
 from datahub_twin.runners.protocol import Needs, StatementError
@@ -136,3 +139,16 @@ def test_a_large_database_is_listed_a_schema_at_a_time(runner, server):
     )
     assert runner.inventory() == whole
     assert [column.type for column in whole.columns[ORDERS][1:4]] == ["NUMBER(38,0)", "NUMBER(10,2)", "VARCHAR"]
+
+
+def test_a_feature_on_a_view_that_no_longer_compiles_is_not_called_present(source, runner):
+    def state(table):
+        place = Place(source.name, RelationName("PUBLIC", table))
+        return WarehouseSchemas([runner]).look(SimpleNamespace(name=table, place=place))
+
+    source.execute("create table public.visits as select 1 as id, 2 as seconds")
+    source.execute("create view public.durations as select seconds from public.visits")
+    assert isinstance(state("DURATIONS"), Present)
+    source.execute("alter table public.visits drop column seconds")
+    assert state("DURATIONS").why.startswith("Twin cannot read the columns of DURATIONS")
+    assert list(state("VISITS").columns) == ["ID"]

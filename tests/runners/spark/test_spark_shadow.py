@@ -156,3 +156,16 @@ class TestProject:
         assert "dbt_valid_to" in [
             c.name for c in harness.experimenter.prepared.relations[relation_of(source, "snap")].columns
         ]
+
+
+class TestInventory:
+    def test_a_view_whose_column_is_gone_is_listed_and_known_to_be_broken(self, source, tmp_path):
+        visits, view = f"{source.schema}.visits", relation_of(source, "durations")
+        source.execute(f"create table {visits} using parquet as select 1 as id, 2 as seconds")
+        source.execute(f"create view {view} as select seconds from {visits}")
+        with workspace_of({"warehouse": source.warehouse}, tmp_path) as workspace:
+            assert view in workspace.runner.inventory().columns
+            assert workspace.runner.why_broken(view) is None
+            source.execute(f"drop table {visits}")
+            source.execute(f"create table {visits} using parquet as select 1 as id")
+            assert "seconds" in workspace.runner.why_broken(view)

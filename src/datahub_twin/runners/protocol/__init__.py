@@ -5,6 +5,7 @@ from datahub_twin.runners.protocol.relations import Inventory, Partition, Relati
 from datahub_twin.runners.protocol.results import Answer, ColumnSummary, Summary
 from datahub_twin.runners.protocol.runner import Check, Needs, Runner, SourceReader
 from datahub_twin.runners.protocol.runner_capabilities import (
+    ChecksViews,
     InventoriesFiles,
     Metered,
     ProjectDatabases,
@@ -27,6 +28,7 @@ __all__ = [
     "Answer",
     "ChangesSeveralColumns",
     "Check",
+    "ChecksViews",
     "Cloneable",
     "ColumnSummary",
     "Compiling",

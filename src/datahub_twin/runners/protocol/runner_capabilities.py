@@ -50,3 +50,11 @@ class InventoriesFiles(Protocol):
 
     def inventory_with_files(self) -> Inventory:
         """As `inventory`, which is asked while the project is parsed, and so cannot know those sources."""
+
+
+@runtime_checkable
+class ChecksViews(Protocol):
+    """A runner's capability where the inventory lists the columns that a view had, even once it no longer runs."""
+
+    def why_broken(self, name: RelationName) -> str | None:
+        """The warehouse's refusal to compile a view of the last inventory. None if it does, or for a table."""

@@ -20,7 +20,15 @@ from datahub_twin.runners.beside.marker import Marker
 from datahub_twin.runners.beside.namespace import Namespace
 from datahub_twin.runners.beside.shadow import BesideShadow
 from datahub_twin.runners.facts import Facts
-from datahub_twin.runners.protocol import Check, DbtConnection, Inventory, Needs, ProjectDatabases, Relation
+from datahub_twin.runners.protocol import (
+    Check,
+    DbtConnection,
+    Inventory,
+    Needs,
+    ProjectDatabases,
+    Relation,
+    StatementError,
+)
 from datahub_twin.runners.snowflake import clone
 from datahub_twin.runners.snowflake.account import Account
 from datahub_twin.runners.snowflake.checks import check_account
@@ -32,7 +40,7 @@ from datahub_twin.runners.snowflake.privileges import Privileges
 from datahub_twin.runners.snowflake.session import Session
 from datahub_twin.runners.snowflake.shows import SnowflakeShows
 from datahub_twin.runners.snowflake.source import live_source, read_source
-from datahub_twin.runners.snowflake.system_catalog import columns_of
+from datahub_twin.runners.snowflake.system_catalog import columns_of, kinds_of
 from datahub_twin.runners.snowflake.tables import SnowflakeTables
 from datahub_twin.runners.snowflake.text import DIALECT, quoted, stored
 
@@ -79,6 +87,15 @@ class SnowflakeRunner:
             columns = columns_of(self._connection("inventory"), self.database)
         # A role sees only what it has some privilege on.
         return Inventory(self.database, columns, {}, complete=False)
+
+    def why_broken(self, name: RelationName) -> str | None:
+        connection = self._connection("inventory")
+        try:
+            connection.describe(f"select * from {quoted(self.database, *name)}")
+        except StatementError as error:
+            with reported(_READING):
+                return str(error) if kinds_of(connection, self.database).get(name) == "VIEW" else None
+        return None
 
     @contextmanager
     def reader(self) -> Iterator[Reader]:

@@ -18,8 +18,9 @@ from datahub_twin.runners.beside.generated import GeneratedShadow
 from datahub_twin.runners.beside.live_source import Reader
 from datahub_twin.runners.beside.marker import Marker
 from datahub_twin.runners.beside.namespace import Namespace
+from datahub_twin.runners.beside.rewriting import Path
 from datahub_twin.runners.beside.shadow import BesideShadow
-from datahub_twin.runners.beside.statements import Statement
+from datahub_twin.runners.beside.statements import Statement, quoted
 from datahub_twin.runners.facts import Facts
 from datahub_twin.runners.protocol import (
     Answer,
@@ -29,6 +30,7 @@ from datahub_twin.runners.protocol import (
     Needs,
     ProjectDatabases,
     Relation,
+    RelationKind,
     StatementError,
 )
 from datahub_twin.runners.spark import namespaces
@@ -62,6 +64,7 @@ class SparkRunner:
         self._resources, self._allowed = ExitStack(), Allowed(warehouse.allow)
         self._generated = warehouse.rows.mode == "generated"
         self._described: Description | None = None
+        self._views: Mapping[RelationName, Path] = {}
         self._named = NamedDatabases({FACTS.stored(name, quoted=False) for name in warehouse.databases})
         if catalog := self._address.settings.get(_DEFAULT_CATALOG):
             self.facts = replace(FACTS, default_database=catalog.lower())
@@ -84,7 +87,17 @@ class SparkRunner:
         with self._session() as session, reported(_READING):
             found = describe(session, definitions=False)
         columns = {name: relation.columns for name, relation in found.relations.items()}
+        self._views = {n: found.paths[n] for n, each in found.relations.items() if each.kind is RelationKind.VIEW}
         return Inventory(found.catalog, columns, {}, complete=not found.gaps)
+
+    def why_broken(self, name: RelationName) -> str | None:
+        if name in self._views:
+            with self._session() as session:
+                try:
+                    session.rows(f"describe query select * from {quoted(self._views[name], DIALECT)}")
+                except StatementError as error:
+                    return str(error)
+        return None
 
     @contextmanager
     def reader(self) -> Iterator[Reader]:
