@@ -1,7 +1,7 @@
 """An emulated shadow takes most changes back by name, and keeps what it has read of the columns."""
 
 import random
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -10,13 +10,13 @@ from datahub_twin.config import ExperimentConfig, WarehouseConfig
 from datahub_twin.faults.changes import Replace
 from datahub_twin.names import RelationName
 from datahub_twin.runners.emulated.runner import EmulatedRunner
-from datahub_twin.runners.protocol import Needs, RelationKind
+from datahub_twin.runners.protocol import Needs, RelationKind, StatementError
 
 NAMES = [RelationName("S", table) for table in "ABC"]
 
 
-@pytest.fixture(scope="module")
-def shadow():
+@contextmanager
+def opened_shadow():
     project = SimpleNamespace(target_database="D", definitions=SimpleNamespace(relations={}, gaps=[]))
     with closing(EmulatedRunner(WarehouseConfig(type="emulated", dialect="snowflake"), ExperimentConfig())) as runner:
         runner.include_databases(lambda: project)
@@ -25,6 +25,12 @@ def shadow():
                 opened.materialise(name, "select 0 as n0, 0 as extra", RelationKind.TABLE)
             opened.keep_as_control(will_commit=False)
             yield opened
+
+
+@pytest.fixture(scope="module")
+def shadow():
+    with opened_shadow() as opened:
+        yield opened
 
 
 def control():
@@ -71,3 +77,29 @@ def test_any_changes_show_at_once_and_a_reset_takes_them_back(shadow, seed):
     assert list(shadow.relations()) == NAMES[:2]
     assert [shadow.summarise(name) for name in NAMES[:2]] == before
     assert shadow._engine.fetch("select count(*) from duckdb_tables()", 1).rows == [(2,)]
+
+
+def test_a_statement_that_fails_halfway_changes_nothing(shadow):
+    name = NAMES[0]
+    before = shadow.summarise(name)
+    with pytest.raises(StatementError):
+        shadow.ask(f"insert overwrite into {shadow.name_of(name)} select 1 / 0, 0")
+    assert shadow.summarise(name) == before
+
+
+@pytest.mark.parametrize("is_read_first", [True, False])
+def test_a_hooks_view_follows_its_table_into_a_fault_and_out_of_it(is_read_first):
+    table, view = NAMES[0], RelationName("S", "V")
+    with opened_shadow() as shadow:
+
+        def columns():
+            return [column.name for column in shadow.relation(view).columns]
+
+        shadow.run_hook(f"create view {shadow.name_of(view)} as select extra from {shadow.name_of(table)}", None)
+        shadow.keep_as_control(will_commit=False)
+        if is_read_first:
+            assert columns() == ["EXTRA"]
+        shadow.apply(table, Replace(column="EXTRA", drop=True), None)
+        assert columns() == []
+        shadow.reset()
+        assert columns() == ["EXTRA"]

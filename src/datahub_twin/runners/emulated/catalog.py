@@ -10,7 +10,7 @@ from datahub_twin.runners.duckdb.shadow import DuckdbShadow
 from datahub_twin.runners.duckdb.system_catalog import RELATIONS, RETIRED
 from datahub_twin.runners.emulated.dialects import Dialect
 from datahub_twin.runners.emulated.differences import Differences
-from datahub_twin.runners.emulated.places import Places
+from datahub_twin.runners.emulated.shared import Shared
 from datahub_twin.runners.emulated.translation import Untranslatable, duckdb_type, native_type
 from datahub_twin.runners.emulation import Columns
 from datahub_twin.runners.protocol import TIMED_OUT, Answer, RelationKind, StatementError
@@ -28,16 +28,8 @@ def held_type(dialect: Dialect, native: str) -> str:
 class EmulatedCatalog:
     """It keeps what it has read, so it has to be told of each change."""
 
-    def __init__(
-        self,
-        engine: DuckdbShadow,
-        dialect: Dialect,
-        places: Places,
-        declared: Mapping[RelationName, Columns],
-        made_as: Mapping[RelationName, RelationKind],
-    ) -> None:
-        self._engine, self._dialect, self._places, self._declared = engine, dialect, places, declared
-        self._made_as = made_as
+    def __init__(self, engine: DuckdbShadow, shared: Shared) -> None:
+        self._engine, self._shared, self._dialect, self._places = engine, shared, shared.dialect, shared.places
         self._in_control: dict[RelationName, Columns | None] = {}
         self._kinds: dict[RelationName, RelationKind] | None = None
         self.differences = Differences()
@@ -70,11 +62,12 @@ class EmulatedCatalog:
         """Every relation."""
         if self._kinds is None:
             listed = f"select schema_name, table_name, sql is not null from {RELATIONS} order by all"
-            self._kinds = {}
+            kinds, made_as = {}, self._shared.kinds
             for schema, table, is_view in self._engine.fetch(listed, _ALL).rows:
                 if not table.startswith(RETIRED):
                     name = self._places.named(RelationName(schema, table))
-                    self._kinds[name] = RelationKind.VIEW if is_view else self._made_as.get(name, RelationKind.TABLE)
+                    kinds[name] = RelationKind.VIEW if is_view else made_as.get(name, RelationKind.TABLE)
+            self._kinds = kinds
         return self._kinds
 
     def held_columns(self, parts: Sequence[str]) -> Columns | None:
@@ -84,7 +77,7 @@ class EmulatedCatalog:
         name = RelationName.from_path(parts)
         key = self._key(name)
         known = self._in_control if self.differences.is_the_controls(key) else self.differences.columns
-        if key not in known:
+        if key not in known or self._shared.has_duckdb_views:
             try:
                 description = self._engine.fetch(f"from {self._places.path(name)} limit 0", 0).description or ()
                 known[key] = tuple((column, kind) for column, kind, *_ in description)
@@ -96,7 +89,7 @@ class EmulatedCatalog:
 
     def columns(self, name: RelationName) -> tuple[TableColumn, ...]:
         """A column keeps the type that it was declared with, such as `VARCHAR(20)`, until a fault changes it."""
-        declared, found = dict(self._declared.get(name, ())), []
+        declared, found = dict(self._shared.declared.get(name, ())), []
         for column, held in self.held_columns(name) or ():
             kind = native_type(self._dialect, held)
             if column in declared and native_type(self._dialect, held_type(self._dialect, declared[column])) == kind:

@@ -35,3 +35,5 @@ class Shared:
     """The statements that have been translated, each with the relation whose query it is."""
     first_types: dict[tuple[RelationName, str, str], str] = field(default_factory=dict)
     """By model, column and the type in its contract, the type with which that column was first built."""
+    has_duckdb_views: bool = False
+    """Whether a hook or a macro has made a view. Unlike a model's, it follows its inputs without being rebuilt."""

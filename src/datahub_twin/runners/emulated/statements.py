@@ -26,6 +26,7 @@ _PASSED_OVER = re.compile(
     r"|use\s+(warehouse|role|secondary)|alter\s+session\s+(un)?set\s+query_tag|set\s+query_group)\s",
     re.IGNORECASE,
 )
+_MAKES_A_VIEW = re.compile(r"create (or replace )?view ")
 _NO_SUCH_SCHEMA = re.compile(r"\w+ Error: (Catalog|Schema) .*does not exist")
 _REFUSED_BY_DUCKDB = re.compile(r"(Binder|Parser|Catalog|Not implemented) Error")
 _REFUSED_BY_ALL = re.compile(r"must appear in the GROUP BY|cannot contain (aggregates|window)|cannot be nested")
@@ -34,7 +35,7 @@ _REFUSED_BY_ALL = re.compile(r"must appear in the GROUP BY|cannot contain (aggre
 class Statements:
     def __init__(self, engine: DuckdbShadow, shared: Shared) -> None:
         self._engine, self._shared, self._places = engine, shared, shared.places
-        self.catalog = EmulatedCatalog(engine, shared.dialect, shared.places, shared.declared, shared.kinds)
+        self.catalog = EmulatedCatalog(engine, shared)
         self.is_retyped = False
         """Whether a fault has changed a column's type."""
 
@@ -58,7 +59,12 @@ class Statements:
         answer = Answer(None, [], "OK")
         for statement in _statements_in(sql, self._shared.dialect.sqlglot):
             with doubting_duckdb():
-                answer = self._engine.execute(self.translated(statement), None)
+                translated = self.translated(statement)
+                # It may have become several statements, of which a later one fails.
+                with self._engine.savepoint():
+                    answer = self._engine.execute(translated, None)
+            if _MAKES_A_VIEW.match(translated):
+                self._shared.has_duckdb_views = True
             if answer.description is None:
                 self.catalog.anything_changed()
         return answer
