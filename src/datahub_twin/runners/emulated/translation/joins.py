@@ -10,7 +10,7 @@ from datahub_twin.runners.emulated.dialects import SNOWFLAKE
 from datahub_twin.runners.emulated.translation.coercion import alike, united_type, wanted
 from datahub_twin.runners.emulated.translation.operators import binary
 from datahub_twin.runners.emulated.translation.pivots import pivoted
-from datahub_twin.runners.emulated.translation.scopes import Column, Scope, only
+from datahub_twin.runners.emulated.translation.scopes import Column, Scope, only, selecting
 from datahub_twin.runners.emulated.translation.sources import Item, item_of, of_query
 from datahub_twin.runners.emulated.translation.table_functions import generated_rows, is_table_function
 from datahub_twin.runners.emulated.translation.values import compose
@@ -41,28 +41,27 @@ def with_generators(items: Sequence[exp.Expr], scope: Scope, sql: str) -> tuple[
         function = item.this if isinstance(item, exp.Alias | exp.Aliases) else item
         if is_table_function(function, scope):
             rows = of_query(generated_rows(function, scope), None, scope)
-            names = (
-                [item.args["alias"]]
-                if isinstance(item, exp.Alias)
-                else item.expressions
-                if item is not function
-                else []
-            )
             generated[place] = list(rows.source.columns)
-            for i, name in enumerate(names[: len(generated[place])]):
+            for i, name in enumerate(_aliases_of(item)[: len(generated[place])]):
                 generated[place][i] = Column(scope.name_of(name), generated[place][i].value)
             sql = f"{sql or '(select 1)'} cross join {rows.sql}"
             scope = replace(scope, sources=(*scope.sources, rows.source))
     return generated, scope, sql
 
 
+def _aliases_of(item: exp.Expr) -> list[exp.Expr]:
+    if isinstance(item, exp.Alias):
+        return [item.args["alias"]]
+    return item.expressions if isinstance(item, exp.Aliases) else []
+
+
 def _source(node: exp.Expr, scope: Scope) -> tuple[Scope, str, Item | None]:
     item: Item | None = None
-    if isinstance(node, exp.Subquery) and not node.alias and _holds_sources(node):
+    if _holds_sources(node) and not node.alias and not node.args.get("pivots"):
         scope, sql = joined(node.this, scope)
         sql = f"({sql})" if node.this.args.get("joins") else sql
     else:
-        item = item_of(node, scope)
+        item = _as_one(node, scope) if _holds_more_than_a_table(node) else item_of(node, scope)
         for pivot in node.args.get("pivots") or ():
             item = pivoted(item, pivot, scope)
         scope, sql = scope.adding(item.source), item.sql
@@ -73,8 +72,26 @@ def _source(node: exp.Expr, scope: Scope) -> tuple[Scope, str, Item | None]:
 
 
 def _holds_sources(node: exp.Expr) -> bool:
+    """Whether these are brackets around a part of a FROM clause, and not around a query."""
+    if not isinstance(node, exp.Subquery):
+        return False
     inner = node.this
-    return isinstance(inner, exp.Table | exp.Unnest) or (isinstance(inner, exp.Subquery) and bool(inner.alias))
+    if isinstance(inner, exp.Subquery):
+        return bool(inner.alias or inner.args.get("joins") or inner.args.get("pivots")) or _holds_sources(inner)
+    return isinstance(inner, exp.Table | exp.Unnest)
+
+
+def _holds_more_than_a_table(node: exp.Expr) -> bool:
+    if not _holds_sources(node):
+        return False
+    inner = node.this
+    return not isinstance(inner, exp.Table) or bool(inner.args.get("joins") or inner.args.get("pivots"))
+
+
+def _as_one(node: exp.Expr, scope: Scope) -> Item:
+    """`(a join b using (id)) as both` is `(select * from a join b using (id)) as both`."""
+    within, sql = joined(node.this, replace(scope, sources=(), columns=()).inner())
+    return of_query(selecting(within.columns, f"from {sql}"), node.args.get("alias"), scope)
 
 
 def _join(join: exp.Join | None, node: exp.Expr, left: Scope, sql: str, select: exp.Expr | None) -> tuple[Scope, str]:

@@ -112,7 +112,7 @@ def _is_named_by_text(node: exp.Expr) -> bool:
 
 def _table(node: exp.Expr, scope: Scope) -> Item:
     # A sample may hold every row, and the past of generated rows is their present.
-    only(node, "this", "db", "catalog", "alias", "joins", "pivots", "laterals", "hints", "sample", "when", "version")
+    only(node, "this", "db", "catalog", "alias", "joins", "pivots", "hints", "sample", "when", "version")
     parts, alias = name_parts(node, scope), node.args.get("alias")
     cte = scope.ctes.get(scope.key(parts[0])) if len(parts) == 1 else None
     if not cte and len(parts) > 1 and isinstance(node, exp.Table) and (array := _array_named(node, scope)):
