@@ -67,6 +67,10 @@ def test_a_stand_in_repeats_itself_and_depends_on_each_argument(dialect, call, t
         (BIGQUERY, "select 'open from t", "an unclosed quote"),
         (REDSHIFT, "select * from pg_catalog.svv_tables", "the system view pg_catalog.svv_tables"),
         (DATABRICKS, "select array_sort(tags, (a, b) -> id) from nested", "ARRAY_SORT with a lambda"),
+        (SNOWFLAKE, "select id from t where name like any (select kind from u)", "LIKE with patterns"),
+        (SNOWFLAKE, "select 1::number(5, 10)", "the type DECIMAL(5, 10)"),
+        (DATABRICKS, "select stack()", "STACK with such arguments"),
+        (DATABRICKS, "select stack('a', 1)", "STACK with such arguments"),
     ],
 )
 def test_what_cannot_be_translated_is_named(dialect, sql, construct):

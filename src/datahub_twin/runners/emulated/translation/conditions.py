@@ -74,6 +74,8 @@ def _like(node: exp.Expr, scope: Scope) -> Value:
     patterns, between = [node.expression], " or "
     if isinstance(node.expression, exp.Any | exp.All):
         listed = node.expression.this
+        if isinstance(listed, exp.Query | exp.Unnest):
+            raise Untranslatable("LIKE with patterns that come from rows")
         patterns = listed.expressions if isinstance(listed, exp.Tuple) else [listed]
         between = " or " if isinstance(node.expression, exp.Any) else " and "
     value, *others = (wanted(scope, scope.value(part), "text", "LIKE") for part in (node.this, *patterns))

@@ -66,8 +66,8 @@ def subscript(scope: Scope, value: Value, key: Value, *, first: int = 0, safe: b
     if value.kind is Kind.MAP:
         return compose("{0}[{1}]", value, key)
     if value.kind is Kind.STRUCT and key.constant is not None:
-        name = key.constant if key.kind is Kind.TEXT else parts_of(value.type)[int(key.constant) - first][0]
-        return field(scope, value, name)
+        by_place = {str(place): name for place, (name, _) in enumerate(parts_of(value.type), first)}
+        return field(scope, value, key.constant if key.kind is Kind.TEXT else by_place.get(key.constant, key.constant))
     if value.kind is Kind.ARRAY and not (key.kind is Kind.TEXT and scope.dialect is SNOWFLAKE):
         place = compose(f"{{0}} + {1 - first}", wanted(scope, key, "integer", "[]"))
         return element(value, place, safe=safe or scope.dialect in (SNOWFLAKE, REDSHIFT))

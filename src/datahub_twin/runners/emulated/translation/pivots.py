@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from datahub_twin.runners.emulated.dialects import BIGQUERY, DATABRICKS, SNOWFLAKE
 from datahub_twin.runners.emulated.translation.coercion import alike, united_type
-from datahub_twin.runners.emulated.translation.results import Untranslatable
+from datahub_twin.runners.emulated.translation.results import Rejected, Untranslatable
 from datahub_twin.runners.emulated.translation.scopes import Column, Query, Scope, only, selecting
 from datahub_twin.runners.emulated.translation.sources import Item, of_query
 from datahub_twin.runners.emulated.translation.values import Value, compose, text
@@ -63,9 +63,11 @@ def _name(value: exp.Expr, aggregate: exp.Expr, aggregates: int, scope: Scope) -
 def _unpivot(item: Item, pivot: exp.Expr, scope: Scope) -> Query:
     choice = pivot.args["fields"][0]
     groups = [_parts(_bare(entry)) for entry in choice.expressions]
+    names = [scope.name_of(_identifier(name)) for name in _parts(pivot.expressions[0])]
+    if {len(group) for group in groups} != {len(names)}:
+        raise Rejected("UNPIVOT lists another number of columns than it makes", "42601")
     labels = [_label(entry, group, scope) for entry, group in zip(choice.expressions, groups, strict=True)]
     by_place = [alike(scope, [scope.value(part) for part in same], "UNPIVOT") for same in zip(*groups, strict=True)]
-    names = [scope.name_of(_identifier(name)) for name in _parts(pivot.expressions[0])]
     places = ", ".join(f"({place})" for place in range(len(groups)))
     label = Column(scope.name_of(_identifier(choice.this)), _picked(labels))
     values = [Column(name, _picked(same)) for name, same in zip(names, by_place, strict=True)]

@@ -168,9 +168,9 @@ def _explode(name: str, arguments: _Arguments, scope: Scope) -> Query:
 
 
 def _stack(_: str, arguments: _Arguments, scope: Scope) -> Query:
-    count, *values = arguments.values()
-    height = int(count.constant or 0)
-    if not height or not values:
+    count, values = arguments["0"], list(arguments.values())[1:]
+    height = int(count.constant or 0) if count.is_integer else 0
+    if height < 1 or not values:
         raise NoEquivalent
     width = -(-len(values) // height)
     values += [NULL] * (width * height - len(values))

@@ -139,7 +139,10 @@ def kind_of(type: str) -> Kind:
 def spelt(type: str) -> str:
     """A type as DuckDB writes it: `DECIMAL(10,2)` for `numeric(10, 2)`."""
     with _ASKING:
-        return str(_empty_database(os.getpid()).sqltype(type))
+        try:
+            return str(_empty_database(os.getpid()).sqltype(type))
+        except duckdb.Error:
+            raise Untranslatable(f"the type {type}") from None
 
 
 @lru_cache(maxsize=4096)
