@@ -11,6 +11,7 @@ create table loads(n int, "At" timestamp);
 insert into loads select n, timestamp '2020-01-01' + interval '1 hour' * n from generate_series(1, 100) n;
 create table filtered as table loads;
 create table unchecked as table loads;
+create table texts as select n, "At"::text from loads;
 """
 FILES = {
     "models/sources.yml": """
@@ -24,10 +25,12 @@ sources:
       - name: filtered
         config: {freshness: {error_after: {count: 60, period: minute}, filter: n <= 80}}
       - name: unchecked
+      - name: texts
+        config: {freshness: {error_after: {count: 60, period: minute}}}
 """,
     **{
         f"models/all_{table}.sql": f"select * from {{{{ source('shop', '{table}') }}}}"
-        for table in ("loads", "filtered", "unchecked")
+        for table in ("loads", "filtered", "unchecked", "texts")
     },
 }
 
@@ -53,6 +56,9 @@ def experimenter(postgres, tmp_path_factory):
         ("drop_column", "loads", {"column": "At"}, "fails"),
         ("freeze", "filtered", {}, None),
         ("freeze", "filtered", {"window": "25h"}, "fails"),
+        ("null_column", "filtered", {"column": "n"}, "fails"),
+        ("drop_column", "filtered", {"column": "n"}, "fails"),
+        ("miss_load", "loads", {}, None),
         ("freeze", "unchecked", {"window": "25h"}, None),
     ],
 )
@@ -61,3 +67,8 @@ def test_verdicts(experimenter, kind, table, parameters, verdict):
     check = (f"freshness_shop_{table}",)
     assert (experiment.caught_by, experiment.warned_by) == (check * (verdict == "fails"), check * (verdict == "warns"))
     assert experiment.noticed == ("caught" if verdict else "silent")
+
+
+def test_a_check_whose_age_cannot_be_worked_out_has_not_passed(experimenter):
+    experiment = run(experimenter, "freeze", "texts", "At")
+    assert (experiment.noticed, list(experiment.not_run)) == ("unknown", ["freshness_shop_texts"])

@@ -51,7 +51,7 @@ class CheckRun:
         ]
         statuses = prepared.rebuilder.builder.run_tests(tests)
         self._worse = {test.id: statuses.get(test.id) for test in tests if statuses.get(test.id) != before[test.id]}
-        self._freshness, self._freshness_not_run = list(freshness.statuses()), freshness.not_run
+        self._freshness, self._freshness_not_run = freshness.statuses(), freshness.not_run
 
     @property
     def any_did_worse(self) -> bool:

@@ -5,18 +5,26 @@ depend on when the copy was made.
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from sqlglot import exp
 
 from datahub_twin.experiment.prepared import PreparedShadow
+from datahub_twin.experiment.results import Failure
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import Change, Drop, Replace
 from datahub_twin.faults.rows import TimedFault
 from datahub_twin.names import RelationName
 from datahub_twin.project.model import Freshness
 from datahub_twin.project.protocol import CheckStatus
+from datahub_twin.runners.emulation import Undecided
 from datahub_twin.runners.protocol import StatementError
+
+
+def may_read(rule: Freshness, column: str | None) -> bool:
+    """Whether the column's name stands in a check's time of loading, or in its filter."""
+    return bool(column and column.casefold() in f"{rule.loaded_at} {rule.filter or ''}".casefold())
 
 
 class FreshnessChecks:
@@ -32,21 +40,33 @@ class FreshnessChecks:
         for check in checks:
             change = changes[check.relation]
             kept = change.keep if isinstance(fault, TimedFault) and isinstance(change, Replace) else None
-            if not (kept or isinstance(change, Drop) or check.names(fault.hit_column)):
+            if not (kept or isinstance(change, Drop) or may_read(check.rule, fault.hit_column)):
                 continue
             if fault.partition and (kept or isinstance(change, Drop)):
                 self.not_run[check.rule.name] = "Twin does not try it on a fault that withholds rows of one partition"
-            elif not check.finds_a_time():
-                self.not_run[check.rule.name] = "it finds no time of loading without the fault either"
-            elif kept:
-                self._withheld[check.rule.name] = check.with_only(kept)
-            else:
-                self._at_stake.append(check)
+                continue
+            with self._trying(check):
+                if not check.finds_a_time():
+                    self.not_run[check.rule.name] = "it finds no time of loading without the fault either"
+                elif kept:
+                    self._withheld[check.rule.name] = check.with_only(kept)
+                else:
+                    self._at_stake.append(check)
 
-    def statuses(self) -> Iterator[tuple[str, CheckStatus]]:
+    def statuses(self) -> list[tuple[str, CheckStatus]]:
         """By the check's name. As in dbt, one that finds no time of loading has failed."""
-        yield from self._withheld.items()
-        yield from ((check.rule.name, "pass" if check.finds_a_time() else "fail") for check in self._at_stake)
+        statuses = list(self._withheld.items())
+        for check in self._at_stake:
+            with self._trying(check):
+                statuses.append((check.rule.name, "pass" if check.finds_a_time() else "fail"))
+        return statuses
+
+    @contextmanager
+    def _trying(self, check: "_Check") -> Iterator[None]:
+        try:
+            yield
+        except StatementError as error:
+            self.not_run[check.rule.name] = f"Twin cannot work out what it would say: {error}"
 
 
 @dataclass(frozen=True)
@@ -55,11 +75,14 @@ class _Check:
     relation: RelationName
     rule: Freshness
 
-    def names(self, column: str | None) -> bool:
-        return bool(column and column.casefold() in self.rule.loaded_at.casefold())
-
     def finds_a_time(self) -> bool:
-        return self._finds(f"{self._newest()} as whole where whole.newest is not null")
+        """It finds none if the warehouse refuses its query. An error that says nothing of that is raised."""
+        try:
+            return self._finds(f"{self._newest()} as whole where whole.newest is not null")
+        except StatementError as error:
+            if isinstance(error, Undecided) or Failure.of(error).is_time_out:
+                raise
+            return False
 
     def with_only(self, kept: exp.Expr) -> CheckStatus:
         """What the check would say if only these rows had arrived."""
@@ -80,7 +103,4 @@ class _Check:
         return f"(select max({self.rule.loaded_at}) as newest from {table} where {where})"
 
     def _finds(self, source: str) -> bool:
-        try:
-            return bool(self.prepared.shadow.query(f"select 1 as found from {source}").rows)
-        except StatementError:
-            return False
+        return bool(self.prepared.shadow.query(f"select 1 as found from {source}").rows)

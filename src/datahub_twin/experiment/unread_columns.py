@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from datahub_twin.experiment.freshness import may_read
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.stars import passes_on, tables_named
@@ -67,8 +68,7 @@ class UnreadColumnFinder:
                 leave_out(self._words_of_test(test, inputs))
         for node in prepared.contents.nodes:
             if node.freshness and node.relation == relation:
-                loaded_at = node.freshness.loaded_at.casefold()
-                unread = {name: needed for name, needed in unread.items() if name.casefold() not in loaded_at}
+                unread = {name: needed for name, needed in unread.items() if not may_read(node.freshness, name)}
         return UnreadColumns(frozenset(unread), frozenset(holders - {relation}))
 
     def _words_of(self, key: Key) -> frozenset[str]:
