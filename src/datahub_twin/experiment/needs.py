@@ -13,6 +13,7 @@ from datahub_twin.estate.urns import entity_id
 from datahub_twin.experiment.kept import kept_tables
 from datahub_twin.graphs import reachable
 from datahub_twin.names import RelationName, is_in
+from datahub_twin.predict.sql.unmodelled import words
 from datahub_twin.project.consumers import Consumer
 from datahub_twin.project.model import Contents
 from datahub_twin.project.protocol import Project
@@ -92,11 +93,11 @@ def _in_scope(
     """A model may name a table without `ref()`, so any table whose name stands in the SQL counts as read."""
     by_word = defaultdict(set)
     for name in relations:
-        by_word[frozenset(_words(name.table))].add(name)
+        by_word[words(name.table)].add(name)
 
     def named_in(sql: str) -> set[RelationName]:
-        words = _words(sql)
-        return {name for parts, names in by_word.items() if parts <= words for name in names}
+        named = words(sql)
+        return {name for parts, names in by_word.items() if parts <= named for name in names}
 
     nodes = {node.relation: node for node in contents.nodes}
 
@@ -109,10 +110,6 @@ def _in_scope(
     wanted = {name for name in (*relations, *nodes) if is_in(schemas, name)}
     wanted |= named_in(" ".join(sql for consumer in consumers for sql in consumer.statements))
     return frozenset(reachable(wanted, inputs))
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold()))
 
 
 def _mask_key(file: Path) -> str:

@@ -45,7 +45,9 @@ def called(node: exp.Expr, scope: Scope) -> Value:
         scope = replace(scope, is_in_window=True)
     elif is_aggregate:
         scope = replace(scope, aliases_go_first=False)
-    modifiers, arguments = modifiers_of(node, core.expressions if is_anonymous else list(_arguments(core)), scope)
+    modifiers, arguments = modifiers_of(
+        node, core.expressions if is_anonymous else list(core.iter_expressions()), scope
+    )
     call = Call(name, arguments, scope, modifiers, safe or name.startswith("try_"))
     return _translated(call) or _stood_in(call, core, is_aggregate=is_aggregate or isinstance(node, WRAPPERS))
 
@@ -92,7 +94,3 @@ def _stood_in(call: Call, core: exp.Expr, *, is_aggregate: bool) -> Value:
 
 def _name_of(function: exp.Expr) -> str:
     return function.sql_name() if isinstance(function, exp.Func) else function.key
-
-
-def _arguments(function: exp.Expr) -> list[exp.Expr]:
-    return list(function.iter_expressions())

@@ -5,6 +5,7 @@ from functools import lru_cache
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from datahub_twin.runners.duckdb.text import quoted
 from datahub_twin.runners.emulated.dialects import Dialect
 from datahub_twin.runners.emulated.translation.results import Untranslatable
 
@@ -70,7 +71,7 @@ def held_as(dialect: Dialect, kind: exp.Expr) -> str:
     if name is Type.MAP and len(inner) == 2:
         return f"MAP({held_as(dialect, inner[0])}, {held_as(dialect, inner[1])})"
     if name is Type.STRUCT and inner:
-        fields = (f"{_quoted(field)} {held_as(dialect, part)}" for field, part in fields_of(kind))
+        fields = (f"{quoted(field)} {held_as(dialect, part)}" for field, part in fields_of(kind))
         return f"STRUCT({', '.join(fields)})"
     if name is Type.RANGE and inner:
         return f'STRUCT("start" {held_as(dialect, inner[0])}, "end" {held_as(dialect, inner[0])})'
@@ -155,10 +156,6 @@ def _plain(name: exp.DType) -> str | None:
 def _digits(decimal: exp.Expr) -> tuple[int, int] | None:
     numbers = [int(part.name) for part in decimal.expressions if part.name.isdigit()]
     return (numbers[0], numbers[1] if len(numbers) > 1 else 0) if numbers else None
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _backticked(name: str) -> str:
