@@ -13,9 +13,12 @@ from datahub_twin.config import parse_config
 from datahub_twin.dbt.emulated.nested import Field, is_repeated, whole_columns
 from datahub_twin.errors import DbtError, InputError
 from datahub_twin.estate.model import Asset, Column
+from datahub_twin.experiment.narrowing import narrowing_for
+from datahub_twin.experiment.question import Question
 from datahub_twin.names import RelationName
 from datahub_twin.runners.emulated.dialects import SNOWFLAKE
 from datahub_twin.runners.emulated.views import view_query
+from datahub_twin.runners.protocol import StatementError
 from tests.support.experiments import damage, estate_of, run
 from tests.support.manifests import manifest
 
@@ -111,6 +114,21 @@ def test_a_schema_fault_through_a_frozen_list_of_columns_is_unknown(shop, kind):
     assert (damage(experiment), experiment.noticed) == ({}, "unknown")
     assert {experiment.observed[f"public.{name}"].reason for name in ("starred", "below_star")} == {"not_executable"}
     assert "the manifest holds only that SQL" in experiment.not_run["public.starred"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "may_read"),
+    [
+        ("call refresh('public.orders')", False),
+        ("call refresh('public.cities')", True),
+        ("execute immediate concat('select * from public.ev', 'ents')", True),
+    ],
+)
+def test_where_the_shadow_cannot_say_what_is_read_the_text_decides_the_narrowing(shop, sql, may_read):
+    shadow, question = shop.prepared.shadow, Question(frozenset([RelationName("public", "events")]))
+    with pytest.raises(StatementError):
+        shadow.reads(sql)
+    assert narrowing_for(shop.inputs, shop.inputs.project, question)._may_read_below(shadow, sql) is may_read
 
 
 def test_other_faults_and_other_models_are_decided(shop):
