@@ -58,6 +58,8 @@ def experimenter(postgres, tmp_path_factory):
         ("freeze", "filtered", {"window": "25h"}, "fails"),
         ("null_column", "filtered", {"column": "n"}, "fails"),
         ("drop_column", "filtered", {"column": "n"}, "fails"),
+        ("drop_rows", "loads", {}, None),
+        ("drop_rows", "loads", {"share": 1}, "fails"),
         ("miss_load", "loads", {}, None),
         ("freeze", "unchecked", {"window": "25h"}, None),
     ],

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.results import Failure
-from datahub_twin.faults.base import Fault
+from datahub_twin.faults.base import Effect, Fault
 from datahub_twin.faults.changes import Change, Drop, Replace
 from datahub_twin.faults.rows import TimedFault
 from datahub_twin.names import RelationName
@@ -40,7 +40,8 @@ class FreshnessChecks:
         for check in checks:
             change = changes[check.relation]
             kept = change.keep if isinstance(fault, TimedFault) and isinstance(change, Replace) else None
-            if not (kept or isinstance(change, Drop) or may_read(check.rule, fault.hit_column)):
+            may_empty = isinstance(change, Drop) or fault.effect is Effect.ROWS_LOST
+            if not (kept or may_empty or may_read(check.rule, fault.hit_column)):
                 continue
             if fault.partition and (kept or isinstance(change, Drop)):
                 self.not_run[check.rule.name] = "Twin does not try it on a fault that withholds rows of one partition"
