@@ -32,6 +32,7 @@ from datahub_twin.errors import DbtError, InputError, WarehouseError
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
 from datahub_twin.phrases import counted
+from datahub_twin.progress import slow_step
 from datahub_twin.project.methods import CannotReplay, Method
 from datahub_twin.project.model import Compiled, Contents, Node, NodeKind
 from datahub_twin.project.protocol import ModelBuilder
@@ -187,7 +188,7 @@ class DbtProject:
         """Return the SQL by id, and the ids of the models whose queries the source was not sent."""
         log.info("Compiling %s, reading the warehouse only", counted(len(models), "dbt model"))
         compiled, refused = {}, set()
-        with self._runner.reader() as reader:
+        with self._runner.reader() as reader, slow_step("Compiling") as step:
 
             def execute(model: Node, sql: str, is_lookup: bool) -> Answer:
                 if not is_lookup and not self._may_read_rows:
@@ -195,7 +196,7 @@ class DbtProject:
                     raise Refused(READS_ROWS)
                 return reader.execute(sql, None)
 
-            for node in models:
+            for node in step.over(models):
                 try:
                     compiled[node.id] = self.worker.call("compile", node.id, execute=partial(execute, node))
                 except Refused as refusal:

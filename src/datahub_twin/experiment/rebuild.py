@@ -13,6 +13,7 @@ from typing import cast
 from datahub_twin.experiment.graph import BuildGraph, Key
 from datahub_twin.experiment.results import Baseline, Blocked, Failure, Result, is_missing, look_at
 from datahub_twin.names import RelationName
+from datahub_twin.progress import Step, slow_step
 from datahub_twin.project.consumers import Consumer
 from datahub_twin.project.methods import Method
 from datahub_twin.project.model import Compiled
@@ -69,7 +70,9 @@ class Rebuilder:
         self.builder.start(again=again)
         self.shadow.commit()
         keys = self.graph.order()
-        return self.rebuild(keys, changed=keys, tolerated=tolerated, failed=failed, commit=True)
+        with slow_step("Building the control") as step:
+            step.total = len(keys)
+            return self.rebuild(keys, changed=keys, tolerated=tolerated, failed=failed, commit=True, step=step)
 
     def rebuild(
         self,
@@ -81,6 +84,7 @@ class Rebuilder:
         failed: Mapping[Key, Result] = {},
         ordinary: Collection[Key] = (),
         commit: bool = False,
+        step: Step | None = None,
     ) -> Rebuilt:
         """Go through `keys` in order, and build each that is `changed` itself or has an input that differs.
 
@@ -114,6 +118,8 @@ class Rebuilder:
                 if result is not None:
                     rebuilt.results[name] = result
                     differing.add(name)
+            if step:
+                step.done += len(done)
             if commit:
                 self.shadow.commit()
         return rebuilt

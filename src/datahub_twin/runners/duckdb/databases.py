@@ -71,7 +71,7 @@ class Databases:
             yield connection
 
     def connect_to_copy(self) -> duckdb.DuckDBPyConnection:
-        # With one thread, rows come in the same order each time, and so ties fall the same way.
+        # With one thread, rows nearly always come in the same order, and so ties fall the same way.
         connection = duckdb.connect(self.own, config={**OFFLINE, "threads": 1})
         for name, file in self.attached.items():
             connection.execute(f"attach {literal(str(file))} as {quoted(name)} (type duckdb)")
