@@ -19,6 +19,7 @@ from datahub_twin.evidence.profile import (
 )
 from datahub_twin.names import is_in
 from datahub_twin.phrases import counted, listed
+from datahub_twin.progress import slow_step
 from datahub_twin.publish.identity import estate_id
 from datahub_twin.runners.profiling import profile_table
 from datahub_twin.runners.protocol import RelationKind, StatementError
@@ -89,8 +90,8 @@ def take_profile(
     tables: dict[str, TableProfile] = {}
     unprofiled: dict[str, Unprofiled] = {}
     now = datetime.now(UTC)
-    with runner.reader() as reader:
-        for asset, name in sorted(places.items()):
+    with runner.reader() as reader, slow_step("Profiling") as step:
+        for asset, name in step.over(sorted(places.items())):
             if name is None or name not in relations or not relations[name].readable:
                 unprofiled[asset] = _DENIED if name in relations else _GONE
                 continue

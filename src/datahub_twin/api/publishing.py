@@ -8,6 +8,7 @@ from datahub_twin.api.ranking import rank_without_storing
 from datahub_twin.api.storing import rank_and_store
 from datahub_twin.api.workspace import Workspace, forget_kept_estate, require_current_estate
 from datahub_twin.experiment.missing_edges import MissingEdge
+from datahub_twin.progress import slow_step
 from datahub_twin.publish.gateway import Gateway
 from datahub_twin.publish.identity import estate_id
 from datahub_twin.publish.lineage import EdgesWritten
@@ -39,7 +40,10 @@ def publish(workspace: Workspace, ranking: Ranking | None = None, *, trust_ledge
         if edges.withdrawn and ranking is None:
             # The scores rest on the lineage.
             del workspace.estate
-        made = publisher.write(lambda: ranking or rank_and_store(workspace), "ledger" if trust_ledger else "catalog")
+        with slow_step("Bringing the catalog up to date"):
+            made = publisher.write(
+                lambda: ranking or rank_and_store(workspace), "ledger" if trust_ledger else "catalog"
+            )
         made = replace(made, old_edges=edges)
         summary.update(made.summary().model_dump(mode="json", exclude={"gone"}), gone=len(made.gone))
         return made
@@ -56,7 +60,7 @@ def write_findings(workspace: Workspace) -> Written:
 def plan(workspace: Workspace, baseline: Baseline = "catalog", *, definitions_first: bool = False) -> Plan:
     """What a write would send. Nothing is sent, unless `definitions_first`: for a caller that sends the rest."""
     require_known_names(workspace)
-    with open_publisher(workspace) as publisher:
+    with open_publisher(workspace) as publisher, slow_step("Comparing the catalog with the evidence"):
         made = publisher.plan(lambda: rank_without_storing(workspace), baseline, definitions_first=definitions_first)
         return made if baseline == "ledger" else replace(made, old_edges=publisher.old_edges())
 
@@ -81,7 +85,9 @@ def require_writable(workspace: Workspace) -> None:
 def prove(workspace: Workspace, ranking: Ranking | None = None) -> Proof:
     """Read everything back from the catalog, and compare it with the evidence."""
     with workspace.ledger.attempt("prove") as summary, open_publisher(workspace) as publisher:
-        proof = publisher.prove(workspace.mcp, ranking or rank_without_storing(workspace))
+        ranking = ranking or rank_without_storing(workspace)
+        with slow_step("Reading back what Twin wrote"):
+            proof = publisher.prove(workspace.mcp, ranking)
         summary.update(checked=proof.checked, mismatches=len(proof.mismatches))
         return proof
 
@@ -89,11 +95,12 @@ def prove(workspace: Workspace, ranking: Ranking | None = None) -> Proof:
 def unwrite(workspace: Workspace, *, dry_run: bool = False) -> Unwritten:
     """Remove all that Twin wrote for this estate, but for the property definitions."""
     if dry_run:
-        with open_publisher(workspace) as publisher:
+        with open_publisher(workspace) as publisher, slow_step("Finding what Twin wrote"):
             return publisher.unwrite(dry_run=True)
     with workspace.ledger.attempt("unwrite") as summary, open_publisher(workspace) as publisher:
         try:
-            result = publisher.unwrite(dry_run=False)
+            with slow_step("Removing what Twin wrote"):
+                result = publisher.unwrite(dry_run=False)
         finally:
             forget_kept_estate(workspace)
         summary.update(result.model_dump(mode="json"))

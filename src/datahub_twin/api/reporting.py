@@ -5,6 +5,7 @@ from pathlib import Path
 
 from datahub_twin.api.health import history
 from datahub_twin.api.workspace import Workspace
+from datahub_twin.progress import slow_step
 from datahub_twin.report.history import Run
 from datahub_twin.report.writing import Report, report_folder, title_of, write_report
 
@@ -18,6 +19,7 @@ def report_on_runs(workspace: Workspace, out: str | Path | None, runs: Sequence[
     """The nightly passes `runs` in which it has already ended, since its own end is recorded after its report."""
     config, root, scope = workspace.config, workspace.root, workspace.scope
     folder, title = report_folder(config, root, out), title_of(config, root, scope)
-    return write_report(
-        folder, title, config, scope, workspace.ledger, runs, local_catalog=workspace.uses_local_catalog
-    )
+    with slow_step("Making the report from the evidence"):
+        return write_report(
+            folder, title, config, scope, workspace.ledger, runs, local_catalog=workspace.uses_local_catalog
+        )

@@ -12,6 +12,7 @@ from datahub_twin.evidence.ledger import Ledger
 from datahub_twin.ghosts.findings import Scan
 from datahub_twin.ghosts.scanner import Scanner
 from datahub_twin.ghosts.store import Store
+from datahub_twin.progress import slow_step
 from datahub_twin.runners.protocol import Runner
 from datahub_twin.runners.registry import runner_class
 
@@ -41,7 +42,7 @@ def check(
         scanner = partial(Scanner, mcp, scope, runners, store)
         if earlier and not earlier.outages:
             return scanner(rules(False)).rescan(earlier, touched or ())
-        with ledger.attempt("ghosts") as summary:
+        with ledger.attempt("ghosts") as summary, slow_step("Checking the ML features"):
             scan = scanner(rules(True)).scan(accept)
             summary.update({str(status): count for status, count in scan.counts.items()})
             return scan
