@@ -151,6 +151,21 @@ def test_a_table_that_nothing_reads_is_named_instead_of_swept(postgres, tmp_path
         assert rows == {**dict.fromkeys(tables, 1), "idle": 0}
 
 
+def test_a_stall_passes_over_unread_tables_unless_a_read_one_loses_rows_with_them(postgres, tmp_path, caplog):
+    caplog.set_level("INFO", "datahub_twin")
+    days = "select n as id, date '2024-01-01' + n as day from generate_series(1, 50) n"
+    source = create_source(
+        postgres,
+        "".join(f"create table {name} as {days};" for name in ("events", "idle", "orders"))
+        + "create table items as select id as order_id from orders;"
+        + "create view daily as table events; create view sold as table items",
+    )
+    with workspace_on(source, tmp_path) as workspace:
+        [stall] = sweep(workspace, kinds=["stall_source"]).experiments()
+    assert {name for name, seen in stall.observed.items() if seen.damaged} == {"public.daily", "public.sold"}
+    assert "Starting again" not in caplog.text
+
+
 def test_a_warehouse_in_which_nothing_is_read_needs_no_experiment(postgres, tmp_path):
     with workspace_on(create_source(postgres, SHOP), tmp_path) as workspace:
         result = sweep(workspace)

@@ -1,10 +1,11 @@
 """What rechecks have learnt about a control. It only saves work: an experiment comes out the same without it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from datahub_twin.experiment.graph import Key
 from datahub_twin.experiment.influence import Influence
+from datahub_twin.names import RelationName
 from datahub_twin.runners.protocol import Summary
 
 
@@ -25,3 +26,5 @@ class Learnt:
     """By the one whose inputs had their rows in other orders."""
     built_again: dict[Key, UnfaultedBuild] = field(default_factory=dict)
     """For each that has moved since the control, the latest build that showed it."""
+    never_stalled: Collection[RelationName] = ()
+    """The tables that a sweep has found to play no part in a `stall_source`."""

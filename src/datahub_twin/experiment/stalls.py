@@ -1,13 +1,15 @@
 """The other tables that a fault hits. Only `stall_source` has any."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
+from datahub_twin.column_types import TIMES
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import Change
-from datahub_twin.faults.stall import StallSource
+from datahub_twin.faults.stall import StallSource, names_referring_to
 from datahub_twin.hashing import digest
 from datahub_twin.names import RelationName
+from datahub_twin.runners.protocol import Relation
 
 
 def loaded_with(prepared: PreparedShadow, relation: RelationName) -> list[RelationName]:
@@ -20,6 +22,19 @@ def loaded_with(prepared: PreparedShadow, relation: RelationName) -> list[Relati
         found -= {seed.relation for seed in prepared.contents.seeds}
     found -= prepared.graph.sharing_rows(relation)
     return sorted(name for name in found if name in prepared.relations and not prepared.graph.is_rebuilt(name))
+
+
+def apart_from_stalls(
+    unread: Collection[RelationName], relations: Mapping[RelationName, Relation]
+) -> set[RelationName]:
+    """Those of the unread tables that a stall can leave alone: no other table could lose its rows along with theirs."""
+    others = (each for name, each in relations.items() if name not in unread and not each.definition)
+    columns = {column.name.casefold() for each in others for column in each.columns}
+    return {n for n in unread if not _has_time(relations[n]) or columns.isdisjoint(names_referring_to(n.table))}
+
+
+def _has_time(relation: Relation) -> bool:
+    return any(column.family in TIMES for column in relation.columns)
 
 
 def other_changes(prepared: PreparedShadow, fault: Fault, relation: RelationName) -> Mapping[RelationName, Change]:
@@ -43,8 +58,8 @@ def stall_fingerprint(prepared: PreparedShadow, relation: RelationName) -> str:
 
 
 def _held(prepared: PreparedShadow, relation: RelationName) -> list[RelationName]:
-    """The tables that are loaded with a relation, but for those whose rows could not be copied."""
-    names = loaded_with(prepared, relation)
+    """The tables that are loaded with a relation, but for those that cannot matter, or whose rows were not copied."""
+    names = [name for name in loaded_with(prepared, relation) if name not in prepared.control.learnt.never_stalled]
     for name in names:
         # It raises `TooNarrow` for a table that only looks empty, since the shadow was not prepared for it.
         prepared.below(name)

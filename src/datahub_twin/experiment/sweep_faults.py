@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datahub_twin.errors import InputError
 from datahub_twin.experiment.experimenter import Experimenter
 from datahub_twin.experiment.not_swept import NotSwept, not_swept
+from datahub_twin.experiment.stalls import apart_from_stalls
 from datahub_twin.experiment.unread_tables import NOTHING_READS_IT, unread_tables
 from datahub_twin.faults.base import Fault
 from datahub_twin.phrases import listed
@@ -21,6 +22,8 @@ def faults_to_sweep(
     if named is None:
         with slow_step("Finding the tables that nothing reads") as step:
             unread = set() if select else unread_tables(experimenter)
+            prepared = experimenter.prepared
+            prepared.control.learnt.never_stalled = apart_from_stalls(unread, prepared.relations)
             step.go_on("Listing the faults that suit each table")
             faults = experimenter.candidates(kinds, select, unread)
             left_out = not_swept(experimenter, faults, kinds, select, unread)

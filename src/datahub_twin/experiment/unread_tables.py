@@ -7,6 +7,7 @@ from datahub_twin.experiment.file_readers import readers_of_same_files
 from datahub_twin.experiment.inputs import ExperimentInputs
 from datahub_twin.experiment.prepared import PreparedShadow
 from datahub_twin.experiment.question import Question, TooNarrow
+from datahub_twin.experiment.stalls import apart_from_stalls
 from datahub_twin.faults.schema import DropRelation
 from datahub_twin.names import RelationName
 from datahub_twin.predict.sql.unmodelled import words
@@ -39,6 +40,7 @@ def question_of_a_sweep(inputs: ExperimentInputs) -> Question | None:
         for name, relation in relations.items()
         if not (name in kept or relation.definition or relation.inherits or _is_named(relation, named))
     }
+    unnamed = apart_from_stalls(unnamed, relations)
     if not unnamed:
         return None
     everything = {*relations, *(node.relation for node in contents.nodes if not node.is_inlined)}

@@ -53,14 +53,20 @@ def link_between(
     columns: Sequence[TableColumn], parent: str, parent_columns: Sequence[TableColumn]
 ) -> tuple[str, str] | None:
     """A column that is named after a parent table, and the parent's key: `order_id`, and the `id` of `raw_orders`."""
-    keys = {column.name.casefold(): column for column in parent_columns}
+    keys, referring = {column.name.casefold(): column for column in parent_columns}, names_referring_to(parent)
     for column in columns:
         name = column.name.casefold()
-        if name.endswith("_id") and any(f"_{stem}_id".endswith(f"_{name}") for stem in singulars(parent)):
+        if name in referring:
             key = keys.get(name) or keys.get("id")
             if key and key.family is column.family:
                 return column.name, key.name
     return None
+
+
+def names_referring_to(table: str) -> set[str]:
+    """For `raw_orders`, these include `raw_order_id` and `order_id`."""
+    stems = [stem.split("_") for stem in singulars(table)]
+    return {"_".join((*words[start:], "id")) for words in stems for start in range(len(words))}
 
 
 def _time_of(table: Table) -> TableColumn | None:
