@@ -43,7 +43,7 @@ COMMANDS = f"""
     repair --no-sweep --select raw.source_1
     nightly --budget BUDGET
     status
-    export
+    export --out ledger.jsonl
     unwrite
     clean
     rows --out fixtures
