@@ -1,5 +1,6 @@
 """A prediction for `stall_source`: that for a freeze of each table that stalls."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from datahub_twin.column_types import TIMES, family_of
@@ -8,7 +9,7 @@ from datahub_twin.evidence.records import Outcome
 from datahub_twin.faults.base import Fault
 from datahub_twin.faults.changes import TableColumn
 from datahub_twin.faults.rows import Freeze
-from datahub_twin.faults.stall import StallSource, link_between
+from datahub_twin.faults.stall import StallSource, link_between, names_referring_to
 from datahub_twin.predict.model import Code, Prediction, Victim
 
 _WORST_FIRST = (Outcome.BLOCKED, Outcome.FAILED, Outcome.CHANGED)
@@ -49,9 +50,16 @@ def _stalled_with(name: str, estate: Estate, code: Code) -> list[str]:
         ]
     columns = {a.name: [TableColumn(c.name, "", family_of(c.native_type)) for c in a.columns] for a in (own, *others)}
     timed = [a for a in (own, *others) if not a.columns or any(c.family in TIMES for c in columns[a.name])]
-    parents = [(asset.relation.table, columns[asset.name]) for asset in timed if asset.relation]
-    linked = [asset for asset in others if any(link_between(columns[asset.name], *parent) for parent in parents)]
-    return sorted({asset.name for asset in (*timed, *linked)} - {name})
+    parents = defaultdict(list)
+    for asset in timed:
+        for column in names_referring_to(asset.relation.table) if asset.relation else ():
+            parents[column].append(asset)
+    stalled = {asset.name for asset in timed}
+    for asset in others:
+        named = (parent for column in columns[asset.name] for parent in parents.get(column.name.casefold(), ()))
+        if any(p.relation and link_between(columns[asset.name], p.relation.table, columns[p.name]) for p in named):
+            stalled.add(asset.name)
+    return sorted(stalled - {name})
 
 
 def _schema_of(asset: Asset) -> tuple[str | None, str]:
