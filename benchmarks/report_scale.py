@@ -7,10 +7,7 @@ Usage: python benchmarks/report_scale.py [--assets 5000] [--experiments 50000] [
 
 import argparse
 import random
-import resource
 import shutil
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -20,6 +17,7 @@ from pathlib import Path
 import networkx as nx
 from generated import generate
 from playwright.sync_api import sync_playwright
+from projects import program
 
 from datahub_twin.api.ranking import rank_without_storing
 from datahub_twin.api.storing import rank_and_store
@@ -108,9 +106,8 @@ def fill(folder: Path, assets: int, count: int) -> None:
 
 
 def write(folder: Path) -> Path:
-    subprocess.run([sys.executable, "-m", "datahub_twin", "report"], cwd=folder, check=True, capture_output=True)
-    used, page = resource.getrusage(resource.RUSAGE_CHILDREN), folder / "twin-report" / "report.html"
-    cost = f"{used.ru_utime + used.ru_stime:.1f} s of CPU and {used.ru_maxrss // 1024} MB"
+    ran, page = program("twin", "report", cwd=folder), folder / "twin-report" / "report.html"
+    cost = f"{ran.cpu:.1f} s of CPU and {ran.megabytes} MB"
     print(f"twin report: {cost}, a page of {page.stat().st_size / 1e6:.1f} MB")
     return page
 
