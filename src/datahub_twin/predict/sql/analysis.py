@@ -16,11 +16,9 @@ from datahub_twin.predict.sql.rowsets import Rowset, Unsupported
 from datahub_twin.predict.sql.scopes import QueryScope, Statement
 from datahub_twin.predict.sql.shapes import Damage, Shape, entries, exits, rowset_of, shape_from
 from datahub_twin.predict.sql.syntax import mark_columns, require_understood
-from datahub_twin.sql_parsing import parse_all
+from datahub_twin.sql_parsing import only_parse_errors, parse_all
 
 _DECIDES_THE_SQL = turn((*VALUES, Harm.RETYPED, *ROWS), *MEMBERS)
-# sqlglot fails with Python's own errors on a call that lacks an argument, and on some of BigQuery's dotted names.
-_NOT_PARSED = (SqlglotError, RecursionError, LookupError, ValueError, TypeError, AttributeError)
 _CARRYING_CLAUSES = (None, "a subquery", "a table function")
 
 
@@ -41,17 +39,18 @@ def parse(texts: Sequence[str], dialect: str) -> tuple[exp.Expr, ...]:
     """The queries in some SQL. Raises `Unsupported` if any statement is something else."""
     queries = []
     try:
-        for tree in (tree for text in texts for tree in parse_all(text, dialect)):
-            if tree is None or isinstance(tree, exp.Set | exp.Semicolon):
-                continue
-            body = tree.expression if isinstance(tree, exp.Create) else tree
-            if not isinstance(body, exp.Query | exp.Values):
-                raise Unsupported("a statement that is no query")
-            if any(table.name.lower() == "table" and not table.db for table in body.find_all(exp.Table)):
-                # sqlglot reads `(table orders)` as a table named `table`.
-                raise Unsupported("TABLE as a query")
-            queries.append(mark_columns(normalize_identifiers(body, dialect=dialect)))
-    except _NOT_PARSED as error:
+        with only_parse_errors():
+            for tree in (tree for text in texts for tree in parse_all(text, dialect)):
+                if tree is None or isinstance(tree, exp.Set | exp.Semicolon):
+                    continue
+                body = tree.expression if isinstance(tree, exp.Create) else tree
+                if not isinstance(body, exp.Query | exp.Values):
+                    raise Unsupported("a statement that is no query")
+                if any(table.name.lower() == "table" and not table.db for table in body.find_all(exp.Table)):
+                    # sqlglot reads `(table orders)` as a table named `table`.
+                    raise Unsupported("TABLE as a query")
+                queries.append(mark_columns(normalize_identifiers(body, dialect=dialect)))
+    except (SqlglotError, RecursionError) as error:
         raise Unsupported("SQL that does not parse") from error
     return tuple(queries)
 
