@@ -13,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 DAMAGE = ("failed", "blocked", "changed")
+NAMING = ("kind", "asset", "column")
 
 
 def experiments_of(file, kinds, by_table):
@@ -25,7 +26,8 @@ def experiments_of(file, kinds, by_table):
     for experiment in json.loads(Path(file).read_text())["experiments"]:
         fault = experiment["fault"]
         if not kinds or fault["kind"] in kinds:
-            key = " ".join([fault["kind"], short(fault["asset"]), fault.get("column", "").lower()]).strip()
+            options = (f"{key}={value}" for key, value in sorted(fault.items()) if key not in NAMING)
+            key = " ".join([fault["kind"], short(fault["asset"]), fault.get("column", "").lower(), *options]).strip()
             found[key] = {short(name): seen for name, seen in experiment["observed"].items()}
     return found
 
