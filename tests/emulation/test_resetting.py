@@ -79,6 +79,18 @@ def test_any_changes_show_at_once_and_a_reset_takes_them_back(shadow, seed):
     assert shadow._engine.fetch("select count(*) from duckdb_tables()", 1).rows == [(2,)]
 
 
+def test_a_table_made_from_itself_is_taken_back_without_copying_the_file(shadow, monkeypatch):
+    name = NAMES[0]
+    before = shadow.summarise(name)
+    for rows in (2, 4):
+        table = shadow.name_of(name)
+        shadow.materialise(name, f"select * from {table} union all select * from {table}", RelationKind.TABLE)
+        assert shadow.summarise(name).rows == rows
+    monkeypatch.setattr(shadow._engine, "reset", lambda: pytest.fail("the file was copied"))
+    shadow.reset()
+    assert shadow.summarise(name) == before
+
+
 def test_a_statement_that_fails_halfway_changes_nothing(shadow):
     name = NAMES[0]
     before = shadow.summarise(name)

@@ -40,12 +40,19 @@ class EmulatedCatalog:
         self.differences.spelt.setdefault(self._key(name), self._places.held(name))
         self._forget(name)
 
+    def overwritten(self, name: RelationName) -> None:
+        self.differences.overwritten |= {self._key(name)}
+        self.retired(name, 0)
+
+    def is_set_aside(self, name: RelationName) -> bool:
+        return self.differences.is_set_aside(self._key(name))
+
     def count_retired(self, name: RelationName) -> int:
         return self.differences.retired[self._key(name)]
 
     def replaced(self, name: RelationName) -> None:
         """A table was made anew, or its columns or rows were changed."""
-        self.differences.has_others |= not self.count_retired(name)
+        self.differences.has_others |= not self.is_set_aside(name)
         self._forget(name)
 
     def anything_changed(self) -> None:

@@ -136,7 +136,9 @@ class EmulatedShadow:
         if differences.has_others:
             self._engine.reset()
         else:
-            self._engine.reset_retired([differences.spelt[key] for key, count in differences.retired.items() if count])
+            self._engine.reset_retired(
+                [name for key, name in differences.spelt.items() if differences.is_set_aside(key)]
+            )
         self._catalog.taken_back(Differences())
 
     def interrupt(self) -> None:

@@ -26,6 +26,7 @@ _PASSED_OVER = re.compile(
     r"|use\s+(warehouse|role|secondary)|alter\s+session\s+(un)?set\s+query_tag|set\s+query_group)\s",
     re.IGNORECASE,
 )
+_DRAFT = "twin_draft"
 _MAKES_A_VIEW = re.compile(r"create (or replace )?view ")
 _NO_SUCH_SCHEMA = re.compile(r"\w+ Error: (Catalog|Schema) .*does not exist")
 _REFUSED_BY_DUCKDB = re.compile(r"(Binder|Parser|Catalog|Not implemented) Error")
@@ -73,7 +74,10 @@ class Statements:
         """A view is held as a table too. Each is rebuilt in order anyway, and DuckDB would plan it for every reader."""
         translated = self.translated(query, name)
         with doubting_duckdb():
-            self._make(name, f"as {translated}")
+            if self.catalog.is_set_aside(name) or self.catalog.held_columns(name) is None:
+                self._make(name, f"as {translated}")
+            else:
+                self._make_in_place_of(name, translated)
         self._shared.kinds[name] = kind
 
     def create_table(self, name: RelationName, columns: Columns) -> None:
@@ -113,9 +117,18 @@ class Statements:
 
     def _make(self, name: RelationName, definition: str) -> None:
         make_schema = self._places.add(name)
-        if not self.catalog.count_retired(name):
+        if not self.catalog.is_set_aside(name):
             self._change(name, make_schema)
         self._change(name, f"create or replace table {self._places.path(name)} {definition}")
+
+    def _make_in_place_of(self, name: RelationName, query: str) -> None:
+        """The query may read the table that has the name. That is kept, so that a reset need not copy the file."""
+        held, draft = self._places.held(name), self._places.path(name._replace(table=_DRAFT))
+        with self._engine.savepoint():
+            self._engine.execute(f"create table {draft} as {query}", None)
+            self._engine.retire(held)
+            self._engine.execute(f"alter table {draft} rename to {quoted(held.table)}", None)
+        self.catalog.overwritten(name)
 
     def _change(self, name: RelationName, statement: str) -> None:
         self.catalog.replaced(name)
