@@ -11,6 +11,7 @@ create table loads(n int, "At" timestamp);
 insert into loads select n, timestamp '2020-01-01' + interval '1 hour' * n from generate_series(1, 100) n;
 create table filtered as table loads;
 create table unchecked as table loads;
+create table sparse as select n, timestamp '2020-01-01' + interval '2 days' * n as "At" from loads;
 create table texts as select n, "At"::text from loads;
 """
 FILES = {
@@ -24,13 +25,15 @@ sources:
         config: {freshness: {warn_after: {count: 3, period: hour}, error_after: {count: 1, period: day}}}
       - name: filtered
         config: {freshness: {error_after: {count: 60, period: minute}, filter: n <= 80}}
+      - name: sparse
+        config: {freshness: {error_after: {count: 1, period: day}}}
       - name: unchecked
       - name: texts
         config: {freshness: {error_after: {count: 60, period: minute}}}
 """,
     **{
         f"models/all_{table}.sql": f"select * from {{{{ source('shop', '{table}') }}}}"
-        for table in ("loads", "filtered", "unchecked", "texts")
+        for table in ("loads", "filtered", "sparse", "unchecked", "texts")
     },
 }
 
@@ -60,6 +63,8 @@ def experimenter(postgres, tmp_path_factory):
         ("drop_column", "filtered", {"column": "n"}, "fails"),
         ("drop_rows", "loads", {}, None),
         ("drop_rows", "loads", {"share": 1}, "fails"),
+        ("drop_rows", "sparse", {"share": 0.99}, "fails"),
+        ("null_column", "sparse", {"column": "At", "share": 0.99}, "fails"),
         ("miss_load", "loads", {}, None),
         ("freeze", "unchecked", {"window": "25h"}, None),
     ],

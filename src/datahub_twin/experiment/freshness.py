@@ -4,9 +4,10 @@ A source's age is counted from its own newest row in the control, not from the c
 depend on when the copy was made.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import date
 
 from sqlglot import exp
 
@@ -19,7 +20,7 @@ from datahub_twin.names import RelationName
 from datahub_twin.project.model import Freshness
 from datahub_twin.project.protocol import CheckStatus
 from datahub_twin.runners.emulation import Undecided
-from datahub_twin.runners.protocol import StatementError
+from datahub_twin.runners.protocol import Compiling, StatementError, Transactional
 
 
 def may_read(rule: Freshness, column: str | None) -> bool:
@@ -34,7 +35,8 @@ class FreshnessChecks:
         nodes = prepared.contents.nodes
         checks = (_Check(prepared, n.relation, n.freshness) for n in nodes if n.freshness and n.relation in changes)
         self._withheld: dict[str, CheckStatus] = {}
-        self._at_stake: list[_Check] = []
+        self._at_stake: list[tuple[_Check, object]] = []
+        """Each with its newest time of loading before the fault."""
         self.not_run: dict[str, str] = {}
         """The checks that the fault could affect, and that tell nothing here; and why."""
         for check in checks:
@@ -52,14 +54,14 @@ class FreshnessChecks:
                 elif kept:
                     self._withheld[check.rule.name] = check.with_only(kept)
                 else:
-                    self._at_stake.append(check)
+                    self._at_stake.append((check, check.newest_time()))
 
     def statuses(self) -> list[tuple[str, CheckStatus]]:
         """By the check's name. As in dbt, one that finds no time of loading has failed."""
         statuses = list(self._withheld.items())
-        for check in self._at_stake:
+        for check, newest in self._at_stake:
             with self._trying(check):
-                statuses.append((check.rule.name, "pass" if check.finds_a_time() else "fail"))
+                statuses.append((check.rule.name, check.since(newest) if check.finds_a_time() else "fail"))
         return statuses
 
     @contextmanager
@@ -94,6 +96,30 @@ class _Check:
             late = f"kept.newest is null or kept.newest + {limit} < whole.newest"
             return self._finds(f"{both} where whole.newest is not null and ({late})")
 
+        return self._status(exceeds)
+
+    def since(self, before: object) -> CheckStatus:
+        """What the check says now, if the newest time of loading was `before` without the fault."""
+        now = self.newest_time()
+        if now == before:
+            return "pass"
+        if isinstance(before, date) and isinstance(now, date):
+            with suppress(TypeError):
+                age = (before - now).total_seconds()
+                return self._status(lambda seconds: age > seconds)
+        raise StatementError("its newest time of loading has changed, and is not of a type with an age")
+
+    def newest_time(self) -> object:
+        shadow, query = self.prepared.shadow, f"select whole.newest from {self._newest()} as whole"
+        if isinstance(shadow, Compiling):
+            return shadow.ask(query).rows[0][0]
+        if not isinstance(shadow, Transactional):
+            raise StatementError("the runner cannot tell the newest time of loading")
+        with shadow.savepoint() as savepoint:
+            savepoint.undo()
+            return shadow.execute(query, None).rows[0][0]
+
+    def _status(self, exceeds: Callable[[int], bool]) -> CheckStatus:
         if self.rule.error_after and exceeds(self.rule.error_after):
             return "fail"
         return "warn" if self.rule.warn_after and exceeds(self.rule.warn_after) else "pass"
