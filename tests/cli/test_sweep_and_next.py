@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from datahub_twin.api import Workspace
 from datahub_twin.estate.model import Column, TableEdge
+from datahub_twin.runners.duckdb.shadow import DuckdbShadow
+from datahub_twin.runners.protocol import StatementError
 from tests.support.experiments import estate_of
 from tests.support.generated import command_line, duckdb_config
 
@@ -42,3 +44,13 @@ def test_a_sweep_that_applied_no_fault_gives_no_all_clear(tmp_path, monkeypatch)
     twin = command_line(tmp_path, duckdb_config(tmp_path, tables), monkeypatch)
     assert "No fault was applied, so nothing is known." in twin("sweep", "--faults=null_column", "--select=*.orders.n")
     assert "No damage was observed in 1 experiment." in twin("sweep", "--faults=null_column")
+
+
+def test_a_sweep_whose_every_experiment_errs_could_not_run(tmp_path, monkeypatch):
+    twin = command_line(tmp_path, duckdb_config(tmp_path, TABLES), monkeypatch)
+
+    def refuse(*_):
+        raise StatementError("the disk is full")
+
+    monkeypatch.setattr(DuckdbShadow, "apply", refuse)
+    assert "the disk is full" in twin("sweep", "--faults=drop_rows", exits=2)

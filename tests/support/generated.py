@@ -23,9 +23,9 @@ def command_line(folder, config, monkeypatch):
     monkeypatch.setattr("datahub_twin.cli.common._log_to_stderr", lambda: None)
     monkeypatch.setattr("datahub_twin.cli.common.signal.signal", lambda *_: None)
 
-    def run(*arguments):
+    def run(*arguments, exits=0):
         result = CliRunner().invoke(twin, [*map(str, arguments), "--config", str(folder / "twin.yml")])
-        assert result.exit_code == 0, result.output
+        assert result.exit_code == exits, result.output
         return result.stdout
 
     return run

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datahub_twin.cli.common import JSON_VERSION, Invocation, command
+from datahub_twin.cli.exits import COULD_NOT_RUN, exit_with
 from datahub_twin.cli.options import rebuild_option, rows_option, seconds_in, share_option, split_selection, split_words
 from datahub_twin.progress import slow_step
 from datahub_twin.scrubbing import scrubbed_json
@@ -67,6 +68,8 @@ def sweep(
         _print_json(invocation, result)
     else:
         invocation.show({}, lambda out: show_sweep(out, result))
+    if result.errors and not result.keys:
+        exit_with(f"Error: no experiment could be carried out. The first: {result.errors[0].detail}.", COULD_NOT_RUN)
 
 
 def _print_json(invocation: Invocation, result: Sweep) -> None:
