@@ -41,7 +41,7 @@ test-datahub: $(VENV)/.tests
 	TWIN_TEST_DATAHUB=$${DATAHUB_URL:-docker} $(BIN)/pytest tests/contract
 
 soak: $(VENV)/.tests
-	TWIN_TEST_KILLS=50 $(PYTEST) --dist load -n 3 --timeout 0 -rP tests/safety/test_kills.py
+	TWIN_TEST_KILLS=50 $(PYTEST) --dist load -n 4 --timeout 0 -rP tests/safety/test_kills.py
 
 lint: $(VENV)/.everything
 	$(BIN)/ruff check .

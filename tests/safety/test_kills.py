@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import time
@@ -88,6 +89,45 @@ def test_a_killed_sweep_is_finished_by_the_next(twin, workspace, temporary, post
             assert [key for key, found in outcomes(result).items() if found[2] != expected[key][2]] == []
             seen["before any experiment" if not kept else "among them" if result.ran else "after the last"] += 1
     print(f"\nSweeps killed: {dict(seen)}")
+
+
+def test_a_sweep_killed_while_it_makes_or_uses_rows_is_finished_by_the_next(twin, workspace, temporary, tmp_path):
+    dice, state, seen = random.Random(4), twin.folder / ".twin", Counter()
+    recipe, command = state / "rows.json", ("sweep", "--rows=generated")
+
+    def finish():
+        with api.Workspace.open(twin.folder / "twin.yml", rows="generated") as again:
+            result = api.sweep(again)
+            assert (result.left, result.errors) == (0, [])
+            return result, outcomes(result)
+
+    twin.run("run", "--fault=null_column", "--asset=raw.orders", "--column=status")
+    without_rows = shutil.copy(state / "evidence.db", tmp_path)
+    started = time.monotonic()
+    twin.run(*command)
+    whole = time.monotonic() - started
+    _, expected = finish()
+    while seen.total() < KILLS:
+        for file in (recipe, *state.glob("evidence.db*")):
+            file.unlink()
+        shutil.copy(without_rows, state)
+        process = twin.start(*command)
+        # Half of the kills are aimed at the moment when the recipe is stored, and at the experiments after it.
+        if seen.total() % 2:
+            time.sleep(dice.uniform(0, whole))
+        else:
+            while not recipe.exists() and process.poll() is None:
+                time.sleep(0.002)
+            time.sleep(dice.choice([0, dice.uniform(0, whole / 4)]))
+        if not kill(process, dice):
+            continue
+        had_recipe = recipe.exists()
+        check_the_remains(twin, temporary)
+        result, found = finish()
+        assert found == expected
+        stage = "before any experiment" if not result.reused else "among them" if result.ran else "after the last"
+        seen[stage if had_recipe else "before the rows were kept"] += 1
+    print(f"\nSweeps on generated rows killed: {dict(seen)}")
 
 
 def test_a_killed_write_is_finished_by_the_next(twin, workspace, temporary):
