@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import TWIN
-from tests.support.demo import copy_of_demo
+from tests.support.demo import copy_of_demo, installed_twin
 
 ROOT = Path(__file__).parents[2]
 # The pages of each list share a workspace, which saves starting dbt and reading the catalog for each. So order matters.
@@ -39,8 +39,8 @@ def first_line_not_printed(shown, printed):
     return None
 
 
-def follow(page, folder):
-    environment = os.environ | {"PATH": f"{TWIN.parent}{os.pathsep}{os.environ['PATH']}"}
+def follow(page, folder, twin=TWIN):
+    environment = os.environ | {"PATH": f"{twin.parent}{os.pathsep}{os.environ['PATH']}"}
     for command, shown in steps(ROOT / "docs" / page):
         done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
         print(f"$ {command}\n{done.stdout}")
@@ -71,7 +71,7 @@ def test_shown_output_must_be_printed_in_its_order(shown, lacking):
 def test_the_guides_on_the_example_project(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for page in ON_THE_EXAMPLE:
-        follow(page, tmp_path)
+        follow(page, tmp_path, installed_twin("operations"))
 
 
 @pytest.mark.slow

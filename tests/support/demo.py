@@ -51,6 +51,12 @@ def run_twin(*arguments, cwd=None, twin=TWIN):
     return done.stdout
 
 
+def installed_twin(name):
+    """The program of the install that is named after this estate, or else the checkout's."""
+    installs = os.environ.get("TWIN_TEST_INSTALLS")
+    return Path(installs, name, "bin/twin") if installs else TWIN
+
+
 def _shared_folder(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     of_this_run = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
@@ -64,7 +70,5 @@ def _build(shared, name):
     with locked(shared / f"{name}.lock", fcntl.LOCK_EX):
         if not printed.exists():
             shutil.rmtree(folder, ignore_errors=True)
-            installs = os.environ.get("TWIN_TEST_INSTALLS")
-            twin = Path(installs, name, "bin/twin") if installs else TWIN
-            printed.write_text(run_twin("demo", name, "--dir", folder, "--json", cwd=shared, twin=twin))
+            printed.write_text(run_twin("demo", name, "--dir", folder, "--json", cwd=shared, twin=installed_twin(name)))
     return folder, json.loads(printed.read_text())
