@@ -12,22 +12,25 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from datahub_twin import __version__, api
+from datahub_twin.api.checking import check
 from datahub_twin.cli import twin
 from datahub_twin.watch.queue import Queue
 from tests.release.interfaces import interfaces
 from tests.release.members import parameter_lines
 from tests.support.catalog import Catalog
+from tests.support.manifests import manifest
 from tests.support.postgres import SHOP
 
 HERE = Path(__file__).parent
+REVENUE = "select sum(amt) as total from orders where status = 'paid'"
 FILES = {
     "twin.yml": """\
 version: 1
-catalog: {server: local, fast_mcp: true}
+catalog: {server: local}
 warehouse: {url: "postgresql:///shop", dump: warehouse.sql}
 publish: {incidents: observed}
 """,
-    "warehouse.sql": SHOP + "create view rev as select sum(amt) as total from orders where status = 'paid';\n",
+    "warehouse.sql": f"{SHOP}create view rev as {REVENUE};\ncreate view goal as select 2 * total as total from rev;\n",
     "no_status.yml": "version: 1\ntitle: No status\nfault: {kind: null_column, asset: public.orders, column: status}\n",
 }
 
@@ -59,13 +62,17 @@ def restore(stored, folder):
 
 def work_in(folder):
     """Fill a workspace, and return what it holds."""
-    with api.Workspace.open(folder / "twin.yml") as workspace:
+    with api.Workspace.open(folder / "twin.yml", rows="generated") as workspace:
         api.ingest_catalog(workspace)
+        api.sweep(workspace, kinds=["null_column"], select=["public.orders.amt"])
+    with api.Workspace.open(folder / "twin.yml") as workspace:
         catalog, orders = Catalog(workspace.catalog.url), workspace.estate.assets["public.orders"].urns[0]
         catalog.feature("sales", "gone", orders)
         api.read(workspace)
         api.sweep(workspace, kinds=["drop_column"], select=["orders"])
         api.run_scenarios(workspace, [api.load_scenario(folder / "no_status.yml")])
+        api.profile(workspace)
+        check(workspace, base=folder / "base.json", head=folder / "head.json", update_baseline=True)
         api.check_features(workspace)
         api.write(workspace)
         with closing(Queue(folder / ".twin/action-twin.db")) as queue:
@@ -79,9 +86,14 @@ def main():
     release.mkdir()
     for name, text in FILES.items():
         (release / name).write_text(text)
+    model = REVENUE.replace("orders", "{{ source('shop', 'orders') }}")
+    for name, sql in (("base", model), ("head", model.replace("sum(", "max("))):
+        manifest(release / f"{name}.json", {"rev": sql})
+    shutil.copy(HERE / "program.py", release)
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(release, Path(scratch) / "shop")
         (release / "held.json").write_text(json.dumps(work_in(folder)) + "\n")
+        shutil.copy(folder / "twin-baseline.json", release)
         for file in (folder / ".twin").glob("*.db"):
             with closing(sqlite3.connect(file)) as database:
                 version = f"PRAGMA user_version = {database.execute('pragma user_version').fetchone()[0]};"

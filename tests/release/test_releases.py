@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -58,6 +60,14 @@ def test_its_workspace_opens_whole(stored):
         assert catalog.properties(held["dataset"]) == {}
     with closing(Queue(stored / ".twin/action-twin.db")) as queue:
         assert set(queue.take().touched) == {held["dataset"]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", sorted(path.parent.name for path in HERE.glob("*/program.py")))
+def test_its_program_runs_on_its_workspace_and_its_baseline(release, tmp_path):
+    folder = restore(HERE / release, tmp_path / "shop")
+    done = subprocess.run([sys.executable, "program.py"], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(
