@@ -33,7 +33,8 @@ def regrade(workspace, mistakes, elsewhere):
     if not experiments:
         raise TwinError("There is nothing to grade.", "Run `twin sweep` first.")
 
-    predictors = Predictors(workspace.estate, workspace.code())
+    code = workspace.code()
+    predictors, declared = Predictors(workspace.estate, code), code.declared.assets if code.declared else ()
     pooled, counts, shared, seconds = defaultdict(PooledGrade), Counter(), Counter(), []
     retried, real = Counter(), Counter()
     for experiment in experiments:
@@ -42,8 +43,10 @@ def regrade(workspace, mistakes, elsewhere):
         predictions = predictors.predict(fault)
         seconds.append(time.process_time() - started)
         counts[fault.kind] += 1
+        # As in a sweep, what only dbt's manifest knows is not graded.
+        graded = {asset: seen for asset, seen in experiment.observed.items() if asset not in declared}
         for name, prediction in predictions.items():
-            result = grade(prediction, experiment.observed)
+            result = grade(prediction, graded)
             pooled[fault.kind, name] = pooled[fault.kind, name].plus(result)
             shared[fault.kind, name] += len(predictions["column_lineage"].victims.keys() & result.false_alarms)
             if name == "twin" and experiment.key in elsewhere:
