@@ -108,7 +108,7 @@ def test_dbt_over_postgres_gives_siblings_column_lineage_and_assertions(catalog,
 def test_the_reason_of_a_failure_is_the_sources_own_without_the_password(catalog, warehouse):
     # The server quotes a database's name, so this puts the password into its message.
     missing = postgres_source(warehouse, database=PASSWORD)
-    with pytest.raises(CatalogError, match=r'postgres source failed: .*database "\*{8}" does not exist'):
+    with pytest.raises(CatalogError, match=r'postgres source failed: .*database "\*\*\*" does not exist'):
         ingest(catalog.url, missing)
 
 

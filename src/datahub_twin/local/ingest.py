@@ -8,9 +8,8 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, quote_plus, unquote
 
-from datahub_twin import scrubbing
 from datahub_twin.errors import CatalogError
 from datahub_twin.phrases import and_more
 from datahub_twin.processes import child_environment, python_command
@@ -50,7 +49,6 @@ def ingest(
     not, is soft-deleted.
     """
     recipe = _recipe(url, source, token, pipeline_name)
-    scrubbing.register(*_secrets(recipe))
     bypass = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
     # DataHub's SQL parser leaves files behind.
     with scratch_folder("ingest") as scratch:
@@ -68,11 +66,11 @@ def ingest(
         last_words = child.stderr.strip().rpartition("\n")[2]
         outcome = {"failures": [f"its process ended with status {child.returncode}. {last_words}"]}
     if failures := list(dict.fromkeys(outcome["failures"])):
-        reasons = "; ".join(map(_short_line, failures[:_REASONS_SHOWN]))
+        reasons = "; ".join(_scrub(failure, recipe) for failure in failures[:_REASONS_SHOWN])
         if more := and_more(len(failures), _REASONS_SHOWN):
             reasons += f" ({more})"
         raise CatalogError(f"The {label_of(source)} source failed: {reasons}")
-    warnings = tuple(map(_short_line, outcome["warnings"]))
+    warnings = tuple(_scrub(warning, recipe) for warning in outcome["warnings"])
     return IngestReport(
         outcome["entities"], outcome["records"], tuple(outcome["removed"]), warnings, outcome["keeps_case"]
     )
@@ -100,8 +98,15 @@ def _recipe(url: str, source: Mapping[str, Any], token: str | None, name: str | 
     }
 
 
-def _short_line(text: str) -> str:
-    return textwrap.shorten(scrubbing.scrub(text), _LONGEST_REASON, placeholder=" ...")
+def _scrub(text: str, recipe: Mapping[str, Any]) -> str:
+    """Return `text` as one short line without the secrets of the recipe.
+
+    Unlike `scrubbing`, it also masks one that is spelt like a name, since a source may quote a setting anywhere.
+    """
+    for secret in sorted(set(filter(None, _secrets(recipe))), key=len, reverse=True):
+        for form in (secret, repr(secret)[1:-1], unquote(secret), quote(secret, safe=""), quote_plus(secret)):
+            text = text.replace(form, "***")
+    return textwrap.shorten(text, _LONGEST_REASON, placeholder=" ...")
 
 
 def _secrets(value: object, key: str = "") -> Iterator[str]:
@@ -112,4 +117,4 @@ def _secrets(value: object, key: str = "") -> Iterator[str]:
         if _SECRET_KEY.search(key):
             yield value
         for groups in _PASSWORD_IN_TEXT.findall(value):
-            yield from (*groups, *map(unquote, groups))
+            yield from groups
