@@ -53,14 +53,17 @@ def primary_and_replica(binaries):
     with patch.dict(servers._SETTINGS, replicating), ExitStack() as stack:
         primary = stack.enter_context(servers.private_server(binaries))
         create_roles(primary)
-        with primary.address.connect() as connection:
-            upstream = f"host={primary.folder} user={servers.ADMIN} password={primary.address.password}"
-            connection.execute(f"alter system set primary_conninfo = '{upstream}'")
         with primary.paused():
             signal = primary.folder / "data" / "standby.signal"
             signal.touch()
             replica = stack.enter_context(servers.private_server(binaries, primary))
             signal.unlink()
+        # Not sooner: a replica that cannot reach its primary logs a fatal error, which counts as a failure to start.
+        with replica.address.connect() as connection:
+            upstream = f"host={primary.folder} user={servers.ADMIN} password={primary.address.password}"
+            connection.execute(f"alter system set primary_conninfo = '{upstream}'")
+            connection.execute("select pg_reload_conf()")
+        catch_up(primary, replica)
         yield primary, replica
 
 
