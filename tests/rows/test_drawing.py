@@ -126,3 +126,42 @@ def test_a_decimal_may_have_more_digits_than_python_rounds_by_default():
 
 def test_a_format_may_name_a_part_twice():
     assert drawn("postgres", "date", "select id from raw.t where to_char(c, 'YYYY-MM MM') = '2024-01 01'")
+
+
+def joined(types, *queries):
+    """The values of each column of a table `t`, by name."""
+    columns = tuple(ColumnRules(name, value_type(type, "postgres")) for name, type in types.items())
+    sql = {f"q{number}": [query] for number, query in enumerate(queries)}
+    readers = [Reader(name, None, (TABLE,)) for name in sql]
+    learnt = learn(Sources({TABLE: TableRules(columns)}), readers, sql, (), "postgres", datetime(2030, 5, 20))
+    rows = Drawing(Plan(learnt, {}), Readers(readers)).rows([*map(batch, range(10))])[TABLE]
+    return {name: {str(row[at]) for row in rows if row[at] is not None} for at, name in enumerate(types)}
+
+
+@pytest.mark.parametrize("type", ["int", "text"])
+def test_a_text_that_is_joined_both_whole_and_split_holds_a_bare_key(type):
+    found = joined(
+        {"id": type, "tags": "text"},
+        "select 1 from raw.t a join raw.t b on a.tags = b.id::text",
+        "select 1 from (select unnest(string_to_array(tags, ', ')) tag from raw.t) a join raw.t b on tag = b.id::text",
+    )
+    assert len(found["tags"] & found["id"]) >= 10
+    assert not any("," in value for value in found["id"] | found["tags"])
+
+
+def test_a_number_keeps_its_key_where_a_text_that_equals_it_is_also_joined_with_a_prefix():
+    found = joined(
+        {"id": "int", "code": "text", "name": "text"},
+        "select 1 from raw.t a join raw.t b on a.code = b.id::text",
+        "select 1 from raw.t a join raw.t b on a.code = 'C-' || b.name",
+    )
+    assert len(found["code"] & found["id"]) >= 10
+
+
+def test_a_text_gets_the_prefix_of_the_text_that_it_equals():
+    found = joined(
+        {"id": "int", "code": "text", "copy": "text"},
+        "select 1 from raw.t a join raw.t b on a.code = 'C-' || b.id",
+        "select 1 from raw.t a join raw.t b on a.copy = b.code",
+    )
+    assert len({f"C-{id}" for id in found["id"]} & found["code"] & found["copy"]) >= 10

@@ -127,7 +127,7 @@ class Cells:
         random = cell.random
         is_joined = not plan.is_mixed or any(map(cell.passes, plan.key_guards))
         samples = form.samples if form else ()
-        if plan.key and is_joined and not (samples and len(plan.key.slots) == 1 and not any(plan.around)):
+        if plan.key and is_joined and not (samples and len(plan.key.slots) == 1 and not plan.holds_key):
             for index in (cell.index, *range(SHARED)):
                 value = self.keys.value(plan.key, index)
                 if kind in TIMES and (moment := as_kind(value, kind)):

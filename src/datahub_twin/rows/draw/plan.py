@@ -38,6 +38,8 @@ class SlotPlan:
     """A join compares it as it is, and not cut to a day or a month."""
     around: tuple[str, str] = ("", "")
     """What a join expects before and after its key."""
+    holds_key: bool = False
+    """A join looks for its key inside it, so a form's samples will not do."""
     may_be_null: bool = True
     is_always_null: bool = False
 
@@ -130,8 +132,20 @@ class Plan:
         graph = nx.Graph((a.slot, b.slot) for a, b in pairs if not any(map(_is_reshaped, (a, b))))
         for slots in nx.connected_components(graph):
             grain, around = max(self[slot].grain for slot in slots), max(self[slot].around for slot in slots)
+            is_bare = not any(around) or self._must_be_bare(slots)
             for slot in slots:
-                self[slot].grain, self[slot].around = grain, around
+                self[slot].grain, self[slot].around = grain, ("", "") if is_bare else around
+                self[slot].holds_key = any(around)
+
+    def _must_be_bare(self, equal: set[Slot]) -> bool:
+        """Whether a prefix or a suffix would spoil the joins among these slots.
+
+        A number cannot hold one. Nor does it help where `tag = id` and `unnest(split(tag, ',')) = id` both stand in the
+        SQL: `id` would get it too. The bare key meets both joins, as a list of one.
+        """
+        if any(self[slot].type.kind not in UNTYPED for slot in equal):
+            return True
+        return any({a.slot, b.slot} <= equal and any(_around(a, b) + _around(b, a)) for a, b in self.learnt.equalities)
 
     def _join(self, own: Origin, other: Origin) -> None:
         plan = self[own.slot]
@@ -141,9 +155,8 @@ class Plan:
             plan.forms.append((own.guard, Form(other.kind, other.pattern)))
         elif other.grain and not own.grain and not own.pattern:
             plan.grain = other.grain
-        around = own.before + other.prefix.removeprefix(own.prefix), other.suffix.removesuffix(own.suffix) + own.after
-        if any(around) and plan.type.kind in UNTYPED:
-            plan.around = around
+        if any(around := _around(own, other)) and plan.type.kind in UNTYPED:
+            plan.around, plan.holds_key = around, True
 
     def _obey(self, rule: Rule) -> None:
         for relation in {slot.relation for slot in rule.reads}:
@@ -157,6 +170,10 @@ class Plan:
             for child, parent in comparison.padded_by or () if comparison.operator == "not null" else ():
                 if not child.path and not parent.path:
                     self.references[Reference((child,), (parent,))] = None
+
+
+def _around(own: Origin, other: Origin) -> tuple[str, str]:
+    return own.before + other.prefix.removeprefix(own.prefix), other.suffix.removesuffix(own.suffix) + own.after
 
 
 def _is_reshaped(origin: Origin) -> bool:
