@@ -23,13 +23,18 @@ from datahub_twin.runners.value_types import value_type
 TABLE = RelationName("raw", "t")
 
 
+def rows_of(dialect, types, sql, batches):
+    """The rows of a table `t` with these types by column, for these statements by reader."""
+    columns = tuple(ColumnRules(name, value_type(type, dialect)) for name, type in types.items())
+    readers = [Reader(name, None, (TABLE,)) for name in sql]
+    learnt = learn(Sources({TABLE: TableRules(columns)}), readers, sql, (), dialect, datetime(2030, 5, 20))
+    return Drawing(Plan(learnt, {}), Readers(readers)).rows(batches)[TABLE]
+
+
 def drawn(dialect, type, sql):
     """The values of the column `c`, of a table `t` that one query reads."""
-    columns = (ColumnRules("id", value_type("int", dialect)), ColumnRules("c", value_type(type, dialect)))
-    readers = [Reader("q", None, (TABLE,))]
-    learnt = learn(Sources({TABLE: TableRules(columns)}), readers, {"q": [sql]}, (), dialect, datetime(2030, 5, 20))
     batches = [*map(batch, range(5)), batch(5, (Focus("q", "raw.t.c"),))]
-    return [c for _, c in Drawing(Plan(learnt, {}), Readers(readers)).rows(batches)[TABLE] if c is not None]
+    return [c for _, c in rows_of(dialect, {"id": "int", "c": type}, {"q": [sql]}, batches) if c is not None]
 
 
 @pytest.mark.parametrize(
@@ -130,11 +135,8 @@ def test_a_format_may_name_a_part_twice():
 
 def joined(types, *queries):
     """The values of each column of a table `t`, by name."""
-    columns = tuple(ColumnRules(name, value_type(type, "postgres")) for name, type in types.items())
     sql = {f"q{number}": [query] for number, query in enumerate(queries)}
-    readers = [Reader(name, None, (TABLE,)) for name in sql]
-    learnt = learn(Sources({TABLE: TableRules(columns)}), readers, sql, (), "postgres", datetime(2030, 5, 20))
-    rows = Drawing(Plan(learnt, {}), Readers(readers)).rows([*map(batch, range(10))])[TABLE]
+    rows = rows_of("postgres", types, sql, [*map(batch, range(10))])
     return {name: {str(row[at]) for row in rows if row[at] is not None} for at, name in enumerate(types)}
 
 
